@@ -1,0 +1,3 @@
+//! The Jupyter messaging protocol. Knows nothing of Rust.
+
+pub mod wire;

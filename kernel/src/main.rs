@@ -1,0 +1,3 @@
+//! The `tensorbook` command.
+
+fn main() {}
