@@ -1,8 +1,35 @@
 //! Strided tensors with autograd that display themselves.
+#![allow(dead_code, unused_imports)]
 
+mod backend;
+mod device;
+mod dtype;
+mod error;
 pub mod host;
+pub mod layout;
+mod ops;
+mod parallel;
+mod render;
+mod scoped;
+mod simd;
+pub mod storage;
+mod tensor;
+
+pub use device::Device;
+pub use dtype::{DType, Element, Scalar, Stored};
+pub use error::{Error, Result};
+pub use half;
+pub use layout::{Layout, Shape, Strides};
+pub use ops::{Operand, Target, Tensors};
+pub use parallel::num_threads;
+pub use storage::Storage;
+pub use tensor::{Descriptor, Tensor, TensorData};
 
 /// The one import that a program needs. It is in scope in every cell.
 pub mod prelude {
+    pub use half::{bf16, f16};
+
     pub use crate::host::Show;
+    pub use crate::layout::Index::{Ellipsis, NewAxis};
+    pub use crate::{DType, Device, Tensor, s};
 }

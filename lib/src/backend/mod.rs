@@ -1,0 +1,67 @@
+//! The one interface between ops and devices. A back end sees storage and plans, never a tensor.
+
+pub(crate) mod cpu;
+mod kernel;
+
+pub(crate) use kernel::*;
+
+use crate::error::bail;
+use crate::host::check_interrupt;
+use crate::storage::{Access, Locks, Storage};
+use crate::{Device, Result};
+
+/// What a device does for the library. Work may be queued, but it takes effect in the order of the calls.
+pub(crate) trait Backend: Sync {
+    /// Memory with unspecified contents.
+    fn allocate(&self, nbytes: usize) -> Result<Storage>;
+
+    /// Copies bytes from the host to `start` in `target`, and is done with `source` when it returns.
+    fn upload(&self, source: &[u8], target: &Storage, start: usize) -> Result<()>;
+
+    /// Waits for earlier work, and copies the bytes from `start` in `source` to the host.
+    fn download(&self, source: &Storage, start: usize, target: &mut [u8]) -> Result<()>;
+
+    /// Runs a kernel. The operands are as [`Kernel`] describes, on this device, and locked.
+    fn launch(&self, kernel: &Kernel, operands: &[Operand]) -> Result<()>;
+
+    /// Waits for all earlier work.
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// The back end of a device.
+pub(crate) fn of(device: Device) -> Result<&'static dyn Backend> {
+    match device {
+        Device::Cpu => Ok(&cpu::Cpu),
+        Device::Sim(_) | Device::Cuda(_) => bail!("{device} is not available in this build; use Device::Cpu"),
+    }
+}
+
+/// Locks the operands and runs `kernel` on the device of the first.
+pub(crate) fn launch(kernel: &Kernel, operands: &[Operand]) -> Result<()> {
+    check_interrupt();
+    let outputs = kernel.outputs();
+    let access = |at| if at < outputs { Access::Write } else { Access::Read };
+    let storages =
+        operands.iter().enumerate().filter_map(|(at, operand)| Some((operand.storage()?, access(at))));
+    let device = operands[0].array().storage.device();
+    assert!(storages.clone().all(|(storage, _)| storage.device() == device), "operands on several devices");
+    let _locks = Locks::new(storages)?;
+    of(device)?.launch(kernel, operands)
+}
+
+impl Device {
+    /// The first CUDA device if there is one, else the CPU.
+    pub fn best() -> Self {
+        if Self::Cuda(0).is_available() { Self::Cuda(0) } else { Self::Cpu }
+    }
+
+    /// Whether tensors can be put on this device.
+    pub fn is_available(self) -> bool {
+        of(self).is_ok()
+    }
+
+    /// Waits until the device has done all the work given to it.
+    pub fn synchronize(self) -> Result<()> {
+        of(self)?.synchronize()
+    }
+}

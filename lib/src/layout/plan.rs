@@ -1,0 +1,120 @@
+//! The planner: turns several layouts over one shape into the fewest, best ordered loops.
+
+use smallvec::SmallVec;
+
+use super::{Dims, Layout};
+
+/// The most operands that a plan walks together, the output included.
+pub(crate) const MAX_OPERANDS: usize = 6;
+
+/// A number of slots for each operand.
+pub(crate) type Steps = [isize; MAX_OPERANDS];
+
+/// One loop of a plan.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Axis {
+    pub size: usize,
+    /// 0 for an operand that is broadcast along this axis, or reduced over it.
+    pub strides: Steps,
+}
+
+impl Axis {
+    /// A loop that runs once.
+    pub const SINGLE: Self = Self { size: 1, strides: [0; MAX_OPERANDS] };
+
+    /// The loop over blocks of `len` steps of this one.
+    pub fn blocks(&self, len: usize) -> Self {
+        Self { size: self.size.div_ceil(len), strides: self.strides.map(|stride| stride * len as isize) }
+    }
+}
+
+pub(crate) type Axes = SmallVec<[Axis; 3]>;
+
+/// Loops that visit each element of a shape once, from each operand's own offset.
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    /// The fastest loop first. None has size 1, so a single element has none.
+    pub axes: Axes,
+}
+
+impl Plan {
+    /// Plans a walk over `shape`, which has elements, in the memory order of operand `lead`.
+    ///
+    /// Each layout must broadcast to `shape`; `None` stands for a scalar.
+    pub fn new<'a>(shape: &[usize], layouts: impl Iterator<Item = Option<&'a Layout>>, lead: usize) -> Self {
+        let mut axes: Axes = shape.iter().rev().map(|&size| Axis { size, ..Axis::SINGLE }).collect();
+        for (operand, layout) in layouts.enumerate() {
+            let Some(layout) = layout else { continue };
+            assert!(layout.ndim() <= shape.len(), "an operand does not broadcast");
+            for (axis, (size, stride)) in axes.iter_mut().zip(layout.axes().rev()) {
+                assert!(size == 1 || size == axis.size, "an operand does not broadcast");
+                axis.strides[operand] = if size == 1 { 0 } else { stride };
+            }
+        }
+        // Stride 0 wraps around and so comes last.
+        axes.sort_by_key(|axis| axis.strides[lead].unsigned_abs().wrapping_sub(1));
+        let mut merged = 0;
+        for at in 0..axes.len() {
+            let axis = axes[at];
+            match axes[..merged].last_mut() {
+                _ if axis.size == 1 => {}
+                Some(inner) if inner.strides.map(|stride| stride * inner.size as isize) == axis.strides => {
+                    inner.size *= axis.size;
+                }
+                _ => {
+                    axes[merged] = axis;
+                    merged += 1;
+                }
+            }
+        }
+        axes.truncate(merged);
+        Self { axes }
+    }
+}
+
+/// How many steps the loops take together.
+pub(crate) fn count(axes: &[Axis]) -> usize {
+    axes.iter().map(|axis| axis.size).product()
+}
+
+/// A place in a nest of loops.
+pub(crate) struct Cursor<'a> {
+    axes: &'a [Axis],
+    /// The counter of each loop.
+    pub index: Dims<usize>,
+    /// How far each operand has moved.
+    pub offsets: Steps,
+}
+
+impl<'a> Cursor<'a> {
+    /// The place after `steps` steps.
+    pub fn at(axes: &'a [Axis], mut steps: usize) -> Self {
+        let mut cursor = Self { axes, index: Dims::from_elem(0, axes.len()), offsets: Steps::default() };
+        for (axis, at) in axes.iter().zip(&mut cursor.index) {
+            if steps == 0 {
+                break;
+            }
+            (*at, steps) = (steps % axis.size, steps / axis.size);
+            shift(&mut cursor.offsets, axis, *at as isize);
+        }
+        cursor
+    }
+
+    /// Takes one step; after the last it is back at the start.
+    #[inline]
+    pub fn advance(&mut self) {
+        for (axis, at) in self.axes.iter().zip(&mut self.index) {
+            if *at + 1 < axis.size {
+                *at += 1;
+                return shift(&mut self.offsets, axis, 1);
+            }
+            shift(&mut self.offsets, axis, -(*at as isize));
+            *at = 0;
+        }
+    }
+}
+
+#[inline]
+fn shift(offsets: &mut Steps, axis: &Axis, steps: isize) {
+    offsets.iter_mut().zip(axis.strides).for_each(|(offset, stride)| *offset += stride * steps);
+}

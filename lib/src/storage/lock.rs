@@ -1,0 +1,110 @@
+//! Taking the locks of storages without deadlock.
+
+use std::cell::RefCell;
+use std::sync::atomic::Ordering;
+use std::sync::{PoisonError, RwLockReadGuard, RwLockWriteGuard, TryLockError};
+
+use smallvec::SmallVec;
+
+use super::Storage;
+use crate::Result;
+use crate::error::{bail, ensure};
+
+/// What is done with a storage. Writing sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    Write,
+    Read,
+}
+
+/// A held lock. Poison is ignored: bytes have no invariant that a panic could break.
+enum Guard<'a> {
+    Read {
+        _held: RwLockReadGuard<'a, ()>,
+    },
+    Write {
+        _held: RwLockWriteGuard<'a, ()>,
+    },
+    /// This thread has the storage on loan for reading already.
+    Lent,
+}
+
+thread_local! {
+    /// The storages that this thread has lent to closures that are still running.
+    static LOANS: RefCell<Vec<(u64, Access)>> = const { RefCell::new(Vec::new()) };
+}
+
+impl<'a> Guard<'a> {
+    fn new(storage: &'a Storage, access: Access) -> Result<Self> {
+        let lock = &storage.0.lock;
+        if access == Access::Read {
+            return match lock.try_read() {
+                Ok(_held) => Ok(Self::Read { _held }),
+                Err(_) if is_lent(storage, access)? => Ok(Self::Lent),
+                Err(_) => Ok(Self::Read { _held: lock.read().unwrap_or_else(PoisonError::into_inner) }),
+            };
+        }
+        ensure!(storage.is_writable(), "this tensor's memory is read-only; clone() makes a writable copy");
+        let _held = match lock.try_write() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => {
+                is_lent(storage, access)?;
+                lock.write().unwrap_or_else(PoisonError::into_inner)
+            }
+        };
+        storage.0.version.fetch_add(1, Ordering::Relaxed);
+        Ok(Self::Write { _held })
+    }
+}
+
+/// Whether this thread's own loan covers `access`. One that conflicts with it would wait for ever.
+#[cold]
+fn is_lent(storage: &Storage, access: Access) -> Result<bool> {
+    let loan = LOANS.with_borrow(|loans| loans.iter().find(|(id, _)| *id == storage.id()).copied());
+    match (loan, access) {
+        (None, _) => Ok(false),
+        (Some((_, Access::Read)), Access::Read) => Ok(true),
+        _ => bail!("this tensor's memory is lent out as a slice; use the tensor after that closure returns"),
+    }
+}
+
+/// The locks of one op.
+pub(crate) struct Locks<'a> {
+    _guards: SmallVec<[Guard<'a>; 4]>,
+}
+
+impl<'a> Locks<'a> {
+    /// Locks each storage once, in order of id, so that two ops never wait for each other.
+    pub fn new(wanted: impl Iterator<Item = (&'a Storage, Access)>) -> Result<Self> {
+        let mut wanted: SmallVec<[(&Storage, Access); 6]> = wanted.collect();
+        wanted.sort_unstable_by_key(|(storage, access)| (storage.id(), *access));
+        let mut guards = SmallVec::new();
+        let mut previous = None;
+        for &(storage, access) in &wanted {
+            if previous.replace(storage.id()) != Some(storage.id()) {
+                guards.push(Guard::new(storage, access)?);
+            }
+        }
+        Ok(Self { _guards: guards })
+    }
+}
+
+/// A lock held while the caller's code runs.
+pub(crate) struct Loan<'a> {
+    _guard: Guard<'a>,
+}
+
+impl<'a> Loan<'a> {
+    pub fn new(storage: &'a Storage, access: Access) -> Result<Self> {
+        let _guard = Guard::new(storage, access)?;
+        LOANS.with_borrow_mut(|loans| loans.push((storage.id(), access)));
+        Ok(Self { _guard })
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        LOANS.with_borrow_mut(Vec::pop);
+    }
+}

@@ -1,0 +1,197 @@
+//! Main memory in blocks that are recycled, since fresh pages cost more than most ops do.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// The system allocator is quick enough below this size.
+const SMALLEST_POOLED: usize = 1 << 10;
+const MAX_POOLED_BYTES: usize = 1 << 30;
+const MAX_POOLED_BLOCKS: usize = 256;
+/// A block that lies unused for one to two of these goes back to the system.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+/// Asking the system how much memory is left is negligible from this size up.
+const SMALLEST_CHECKED: usize = 256 << 20;
+
+/// Initialised, aligned bytes that return to the pool when dropped.
+pub(crate) struct Block(ManuallyDrop<Allocation>);
+
+impl Block {
+    /// At least `nbytes`, which hold what their last user left unless `zeroed`.
+    pub fn new(nbytes: usize, zeroed: bool) -> Result<Self> {
+        let capacity = size_class(nbytes);
+        let recycled = if capacity >= SMALLEST_POOLED { pool().take(capacity) } else { None };
+        let allocation = match recycled {
+            Some(allocation) if zeroed => {
+                // SAFETY: the allocation has `capacity >= nbytes` bytes and no other user.
+                unsafe { allocation.start.write_bytes(0, nbytes) };
+                allocation
+            }
+            Some(allocation) => allocation,
+            None => {
+                check_available(nbytes)?;
+                Allocation::new(capacity).ok_or_else(|| out_of_memory(nbytes))?
+            }
+        };
+        Ok(Self(ManuallyDrop::new(allocation)))
+    }
+
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.0.start.as_ptr()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let allocation = unsafe { ManuallyDrop::take(&mut self.0) };
+        if (SMALLEST_POOLED..=MAX_POOLED_BYTES).contains(&allocation.capacity) {
+            pool().put(allocation);
+        }
+    }
+}
+
+/// Rounds up by an eighth at most, so that similar sizes share blocks.
+fn size_class(nbytes: usize) -> usize {
+    let step = 1 << nbytes.max(64).ilog2().saturating_sub(3);
+    nbytes.max(1).checked_next_multiple_of(step).unwrap_or(nbytes)
+}
+
+struct Allocation {
+    base: NonNull<u8>,
+    layout: Layout,
+    start: NonNull<u8>,
+    capacity: usize,
+}
+
+// SAFETY: an allocation is plain memory with one owner.
+unsafe impl Send for Allocation {}
+
+impl Allocation {
+    fn new(capacity: usize) -> Option<Self> {
+        let align = if capacity >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
+        // Aligning by hand keeps this a `calloc`, which gets large zeroed ranges for free.
+        let layout = Layout::from_size_align(capacity.checked_add(align)?, 8).ok()?;
+        // SAFETY: the size is not zero.
+        let base = NonNull::new(unsafe { alloc_zeroed(layout) })?;
+        // SAFETY: the padding is less than the `align` extra bytes.
+        let start = unsafe { base.add(base.addr().get().wrapping_neg() % align) };
+        #[cfg(target_os = "linux")]
+        if align == HUGE_PAGE {
+            // SAFETY: the range is ours, and the advice changes no contents.
+            unsafe { libc::madvise(start.as_ptr().cast(), capacity, libc::MADV_HUGEPAGE) };
+        }
+        Some(Self { base, layout, start, capacity })
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `base` came from `alloc_zeroed` with this layout.
+        unsafe { dealloc(self.base.as_ptr(), self.layout) };
+    }
+}
+
+struct Pool {
+    /// Oldest first, each with the number of sweeps that had run when it came.
+    free: VecDeque<(Allocation, u64)>,
+    bytes: usize,
+    sweeps: u64,
+    sweeping: bool,
+}
+
+fn pool() -> MutexGuard<'static, Pool> {
+    static POOL: Mutex<Pool> =
+        Mutex::new(Pool { free: VecDeque::new(), bytes: 0, sweeps: 0, sweeping: false });
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pool {
+    /// The newest block of this capacity, which is the likeliest to be in cache.
+    fn take(&mut self, capacity: usize) -> Option<Allocation> {
+        let at = self.free.iter().rposition(|(block, _)| block.capacity == capacity)?;
+        self.bytes -= capacity;
+        self.free.remove(at).map(|(block, _)| block)
+    }
+
+    fn put(&mut self, block: Allocation) {
+        self.bytes += block.capacity;
+        self.free.push_back((block, self.sweeps));
+        self.release_while(|pool| pool.bytes > MAX_POOLED_BYTES || pool.free.len() > MAX_POOLED_BLOCKS);
+        if !self.sweeping && self.bytes >= HUGE_PAGE {
+            self.sweeping = std::thread::Builder::new().name("tensorbook-pool".into()).spawn(sweep).is_ok();
+        }
+    }
+
+    fn release_while(&mut self, condition: impl Fn(&Self) -> bool) {
+        while condition(self)
+            && let Some((block, _)) = self.free.pop_front()
+        {
+            self.bytes -= block.capacity;
+        }
+    }
+}
+
+/// Releases idle blocks until there are none, so that a resting program holds no spare memory.
+fn sweep() {
+    loop {
+        std::thread::sleep(SWEEP_INTERVAL);
+        let mut pool = pool();
+        pool.release_while(|pool| pool.free.front().is_some_and(|(_, came)| *came < pool.sweeps));
+        pool.sweeps += 1;
+        if pool.free.is_empty() {
+            pool.sweeping = false;
+            return;
+        }
+    }
+}
+
+/// How many bytes of dropped tensors are being kept for reuse: 1 GiB at most, for a few seconds.
+pub fn pooled_bytes() -> usize {
+    pool().bytes
+}
+
+/// Returns those bytes to the system now.
+pub fn release_pool() {
+    pool().release_while(|_| true);
+}
+
+/// Refuses a size that the system would grant but could not back, which would get the process killed.
+pub(crate) fn check_available(nbytes: usize) -> Result<()> {
+    let fits = || nbytes < SMALLEST_CHECKED || available_bytes().is_none_or(|available| nbytes <= available);
+    if !fits() {
+        release_pool();
+        ensure!(fits(), "{}", out_of_memory(nbytes));
+    }
+    Ok(())
+}
+
+/// What Linux says can still be used, within the container's limit if there is one.
+fn available_bytes() -> Option<usize> {
+    let field = |path: &str, name: &str| -> Option<usize> {
+        let text = std::fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+    };
+    let system = (field("/proc/meminfo", "MemAvailable:")? + field("/proc/meminfo", "SwapFree:")?) * 1024;
+    let used = field("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0);
+    let limit = field("/sys/fs/cgroup/memory.max", "");
+    Some(limit.map_or(system, |limit| system.min(limit.saturating_sub(used))))
+}
+
+fn out_of_memory(nbytes: usize) -> Error {
+    let gigabytes = |bytes: usize| format!("{:.1} GB", bytes as f64 / 1e9);
+    let available = available_bytes().map(|bytes| format!(" and {} is free", gigabytes(bytes)));
+    Error::new(format!(
+        "not enough memory: {} is needed{}. Use a smaller shape or dtype, or expand, which stores nothing",
+        gigabytes(nbytes),
+        available.unwrap_or_default()
+    ))
+}
