@@ -1,4 +1,12 @@
 //! The Tensorbook kernel and the tools around it. docs/architecture.md maps the modules.
 
+mod assist;
+mod cell;
+pub mod compile;
+mod digest;
+pub mod evaluator;
+pub mod install;
+pub mod interrupt;
 pub mod jupyter;
 pub mod notebook;
+mod worker;

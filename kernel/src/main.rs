@@ -1,3 +1,63 @@
 //! The `tensorbook` command.
 
-fn main() {}
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use tensorbook_kernel::evaluator::Evaluator;
+use tensorbook_kernel::install::{self, Installation};
+use tensorbook_kernel::interrupt::Interrupt;
+use tensorbook_kernel::{compile, jupyter, notebook};
+
+/// Syntax trees are walked and dropped recursively, and a long chain of operators is a deep one.
+const STACK: usize = 1 << 30;
+
+/// A Jupyter kernel for Rust with a tensor library built in.
+#[derive(Parser)]
+#[command(name = "tensorbook", version)]
+enum Command {
+    /// Builds the runtime and registers the kernel with Jupyter
+    Install(install::Options),
+    /// Removes the kernel, its runtime and your cache
+    Uninstall {
+        /// Where it is installed [default: where this program is, or else ~/.local]
+        #[arg(long, value_name = "DIR")]
+        prefix: Option<PathBuf>,
+    },
+    /// Reports on Rust, Jupyter, CUDA and libtorch, with a fix for each problem
+    Doctor,
+    /// Runs notebooks and compares their outputs with the saved ones
+    Test(notebook::Options),
+    /// Runs the kernel (Jupyter calls this)
+    Kernel { connection_file: PathBuf },
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("tensorbook: {error:#}");
+        ExitCode::from(2)
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    compile::wrapper::run_if_called()?;
+    match Command::parse() {
+        Command::Install(options) => install::install(options)?,
+        Command::Uninstall { prefix } => install::uninstall(prefix)?,
+        Command::Doctor => return install::doctor::run(),
+        Command::Test(options) => return Ok(notebook::run(options)),
+        Command::Kernel { connection_file } => {
+            let kernel = std::thread::Builder::new().stack_size(STACK).spawn(|| serve(connection_file))?;
+            kernel.join().map_err(|_| anyhow::anyhow!("the kernel has crashed"))??;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn serve(connection_file: PathBuf) -> Result<()> {
+    let interrupt = Interrupt::default();
+    let evaluator = Evaluator::new(Installation::current()?, interrupt.clone())?;
+    let scratch = evaluator.scratch().to_owned();
+    jupyter::serve(&connection_file, evaluator, interrupt, move || drop(std::fs::remove_dir_all(&scratch)))
+}

@@ -1,1 +1,22 @@
-//! The shared library that cells link against.
+//! The shared library that cells link against: the tensor library, the variable store and the channel to
+//! the kernel. A worker process loads it once, so all cells share one random stream and thread pool.
+//!
+//! Its public items are for generated code. rustc compiles the generic ones again for every cell, so
+//! they only hand over to concrete functions.
+
+mod channel;
+pub mod flow;
+mod interrupt;
+pub mod present;
+mod process;
+mod serve;
+mod store;
+mod task;
+mod timeit;
+
+pub use flow::{Flow, at, guard, guard_inlined};
+pub use interrupt::{check, chunks, sleep};
+pub use serve::serve;
+pub use store::{bound, keep_variable, load, load_tensor, release};
+pub use task::{Wait, singleton};
+pub use timeit::timeit;

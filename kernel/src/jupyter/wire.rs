@@ -97,6 +97,19 @@ impl Session {
         })
     }
 
+    /// Like [`Self::receive`], for a server, which drops what it cannot trust.
+    pub fn receive_request(&self, socket: &zmq::Socket) -> Option<Message> {
+        self.receive(socket).inspect_err(|error| eprintln!("tensorbook: dropped a message: {error}")).ok()
+    }
+
+    /// Sends the reply that a request calls for. Other messages get none.
+    pub fn answer(&self, socket: &zmq::Socket, request: &Message, content: Value) -> Result<()> {
+        match request.kind().strip_suffix("_request") {
+            Some(name) => self.send(socket, &self.reply(request, &format!("{name}_reply"), content)),
+            None => Ok(()),
+        }
+    }
+
     fn digest(&self, body: &[Vec<u8>]) -> Option<Hmac<Sha256>> {
         self.mac.clone().map(|mac| body.iter().fold(mac, Mac::chain_update))
     }

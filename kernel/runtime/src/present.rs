@@ -1,0 +1,123 @@
+//! Shows a cell's last expression: by `evcxr_display`, else `Show`, else `Debug`, else its type's name.
+
+use std::cell::Cell;
+use std::fmt::{self, Debug, Write};
+
+use tensorbook::host::{Bundle, Show};
+use tensorbook_protocol::{Event, Forms};
+
+use crate::channel;
+
+/// The most text that a `Debug` result shows.
+const TEXT_LIMIT: usize = 1 << 20;
+
+thread_local! {
+    static RESULT: Cell<Option<Forms>> = const { Cell::new(None) };
+}
+
+#[macro_export]
+macro_rules! present {
+    ($value:expr) => {
+        match &$value {
+            value => {
+                use $crate::present::{NoDisplay as _, Present as _};
+                $crate::present::begin();
+                (&&&&&$crate::present::Value(value.evcxr_display(), value)).present()
+            }
+        }
+    };
+}
+
+/// Method lookup reaches this only when the value has no `evcxr_display` of its own.
+pub trait NoDisplay {
+    #[inline(always)]
+    fn evcxr_display(&self) -> NotShown {
+        NotShown
+    }
+}
+
+impl<T: ?Sized> NoDisplay for &T {}
+
+pub struct NotShown;
+
+/// What `evcxr_display` returned, and the value.
+pub struct Value<'a, R, T: ?Sized>(pub R, pub &'a T);
+
+/// Method lookup takes the first of these impls that applies, from the most `&` to the fewest.
+pub trait Present {
+    #[inline(always)]
+    fn present(&self) {}
+}
+
+impl Present for &&&&Value<'_, NotShown, ()> {}
+
+impl<T: Show + ?Sized> Present for &&&Value<'_, NotShown, T> {
+    #[inline(always)]
+    fn present(&self) {
+        bundle(self.1.show());
+    }
+}
+
+impl<T: Debug + ?Sized> Present for &&Value<'_, NotShown, T> {
+    #[inline(always)]
+    fn present(&self) {
+        debug(&self.1);
+    }
+}
+
+impl<T: ?Sized> Present for &Value<'_, NotShown, T> {
+    #[inline(always)]
+    fn present(&self) {
+        opaque(std::any::type_name::<T>());
+    }
+}
+
+impl<R, T: ?Sized> Present for Value<'_, R, T> {}
+
+#[inline(never)]
+pub fn begin() {
+    channel::send(&Event::Presenting);
+}
+
+/// Serves `:type`: shows the type of an expression without evaluating it.
+pub fn type_of<T>(_expression: impl FnOnce() -> T) {
+    bundle(Bundle::text(readable(std::any::type_name::<T>())));
+}
+
+#[inline(never)]
+pub(crate) fn bundle(bundle: Bundle) {
+    RESULT.set(Some(bundle.forms));
+}
+
+#[inline(never)]
+fn debug(value: &dyn Debug) {
+    let mut text = Limited(String::new());
+    if write!(text, "{value:?}").is_err() && text.0.len() >= TEXT_LIMIT {
+        text.0.truncate(text.0.floor_char_boundary(TEXT_LIMIT));
+        text.0.push_str("…\n(cut at 1 MiB: use println! to see it all)");
+    }
+    bundle(Bundle::text(text.0));
+}
+
+#[inline(never)]
+fn opaque(type_name: &str) {
+    bundle(Bundle::text(format!("<{}, which has no Debug>", readable(type_name))));
+}
+
+#[inline(never)]
+fn readable(type_name: &str) -> String {
+    tensorbook_protocol::short_type(type_name)
+}
+
+struct Limited(String);
+
+impl Write for Limited {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > TEXT_LIMIT { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+pub(crate) fn finish_cell() -> Option<Forms> {
+    RESULT.take()
+}

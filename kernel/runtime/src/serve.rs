@@ -1,0 +1,67 @@
+//! The worker's main loop.
+
+use std::io::BufReader;
+use std::sync::mpsc::{self, Receiver};
+
+use tensorbook::host;
+use tensorbook_protocol::{self as protocol, Command, Event, Job, Report};
+
+use crate::{channel, flow, interrupt, present, process, store};
+
+/// Cells hold large arrays and recurse deeply. Only the pages that they touch cost memory.
+const CELL_STACK: usize = 512 << 20;
+
+/// Serves the kernel at the other end of standard input, until it goes away.
+pub fn serve() -> ! {
+    let socket = process::take_socket().expect("the kernel passes a socket as stdin");
+    let (acknowledge, acknowledgements) = mpsc::channel();
+    channel::open(socket.try_clone().expect("a second handle to the socket"), acknowledgements);
+    process::survive_interrupt_signal();
+
+    let (submit, jobs) = mpsc::channel();
+    let cell_thread = std::thread::Builder::new().name("cell".into()).stack_size(CELL_STACK);
+    cell_thread.spawn(|| work(jobs)).expect("a thread for cells");
+
+    let mut socket = BufReader::new(socket);
+    while let Ok(command) = protocol::receive(&mut socket) {
+        match command {
+            Command::Job(job) => {
+                host::request_interrupt(false);
+                submit.send(job).expect("the cell thread catches every panic");
+            }
+            Command::Acknowledge(answer) => acknowledge.send(answer).expect("the channel stays open"),
+            Command::Interrupt => {
+                host::request_interrupt(true);
+                process::signal_group(libc::SIGINT);
+            }
+        }
+    }
+    process::signal_group(libc::SIGKILL);
+    std::process::exit(0)
+}
+
+fn work(jobs: Receiver<Job>) {
+    flow::catch_panics_here();
+    for job in jobs {
+        let mut tensors = Vec::new();
+        // Why it stopped, if it did, is collected below.
+        let _ = flow::guard(|| {
+            match job {
+                Job::Run { library, unit, exports_statics } => {
+                    interrupt::set_running(unit);
+                    process::load_cell(&library, exports_statics)()?;
+                }
+                Job::Load { library } => process::load_dependencies(&library),
+                Job::Forget { names } => names.iter().for_each(|name| store::forget(name)),
+                Job::Describe => tensors = store::describe_tensors(),
+                Job::SetEnv { name, value } => process::set_env(&name, &value),
+            }
+            Ok(())
+        });
+        host::request_interrupt(false);
+        let (stop, statement) = flow::finish_cell();
+        let (result, bindings) = (present::finish_cell(), store::finish_cell());
+        process::flush_c_streams();
+        channel::send(&Event::Done(Report { result, stop, statement, bindings, tensors }));
+    }
+}

@@ -1,0 +1,33 @@
+//! What the kernel and the completion process say to each other.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// About a place in a cell, as evcxr would run it.
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    pub topic: Topic,
+    pub code: String,
+    pub cursor: usize,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Topic {
+    Completions,
+    Documentation,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    /// Pairs of text and kind.
+    Completions {
+        replaces: Range<usize>,
+        matches: Vec<(String, String)>,
+    },
+    Documentation {
+        text: String,
+        html: String,
+    },
+    Nothing,
+}

@@ -1,0 +1,113 @@
+//! Completion and documentation, by evcxr, which wraps rust-analyzer.
+//!
+//! It takes seconds to start and 600 MB, so it is a process of its own that starts on first use and
+//! stops when idle.
+
+pub mod messages;
+
+use std::io::BufReader;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rustix::process::Pid;
+use tempfile::TempDir;
+use tensorbook_protocol as protocol;
+
+use crate::compile::{Scratch, Toolchain};
+use crate::interrupt::kill_group;
+use messages::{Answer, Question};
+
+pub const NO_STD_SOURCE: &str =
+    "completion needs the source of std: run `rustup component add rust-src`, or set RUST_SRC_PATH";
+const IDLE_LIMIT: Duration = Duration::from_mins(10);
+const ANSWER_LIMIT: Duration = Duration::from_mins(2);
+
+type Order = (Question, Sender<Result<Answer>>);
+
+#[derive(Clone)]
+pub struct Assist(Sender<Order>);
+
+impl Assist {
+    pub fn new(program: PathBuf, toolchain: Toolchain, scratch: Arc<Scratch>) -> Self {
+        let (orders, ordered) = mpsc::channel();
+        std::thread::spawn(move || serve(&ordered, || Server::start(&program, &toolchain, &scratch)));
+        Self(orders)
+    }
+
+    /// Waits for the answer, which takes seconds the first time.
+    pub fn ask(&self, question: Question) -> Result<Answer> {
+        let (reply, answer) = mpsc::channel();
+        self.0.send((question, reply))?;
+        answer.recv()?
+    }
+}
+
+fn serve(orders: &Receiver<Order>, start: impl Fn() -> Result<Server>) {
+    let mut idle = None;
+    loop {
+        match orders.recv_timeout(IDLE_LIMIT) {
+            Ok((question, reply)) => {
+                let answer = idle.take().map_or_else(&start, Ok).and_then(|mut server: Server| {
+                    let answer = server.ask(&question)?;
+                    idle = Some(server);
+                    answer.map_err(|why| anyhow!(why))
+                });
+                let _ = reply.send(answer);
+            }
+            Err(RecvTimeoutError::Timeout) => idle = None,
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
+
+struct Server {
+    process: Child,
+    socket: BufReader<UnixStream>,
+    _folder: TempDir,
+}
+
+impl Server {
+    fn start(program: &PathBuf, toolchain: &Toolchain, scratch: &Scratch) -> Result<Self> {
+        ensure!(program.exists(), "completion was left out of this build: run ./install.sh");
+        let std_source = toolchain.std_source().context(NO_STD_SOURCE)?;
+        let folder = scratch.folder()?;
+        let (socket, theirs) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(ANSWER_LIMIT))?;
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(
+            [toolchain.sysroot.join("bin")].into_iter().chain(std::env::split_paths(&path)),
+        )?;
+        let process = Command::new(program)
+            .envs([
+                ("TMPDIR", folder.path()),
+                ("EVCXR_CONFIG_DIR", folder.path()),
+                ("RUST_SRC_PATH", &std_source),
+            ])
+            .env("PATH", path)
+            .current_dir(&folder)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        Ok(Self { process, socket: BufReader::new(socket), _folder: folder })
+    }
+
+    fn ask(&mut self, question: &Question) -> Result<Result<Answer, String>> {
+        protocol::send(self.socket.get_ref(), question)?;
+        protocol::receive(&mut self.socket).context("the completion process gave no answer")
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        kill_group(Pid::from_child(&self.process));
+        let _ = self.process.wait();
+    }
+}

@@ -1,0 +1,199 @@
+//! Splits a cell into definitions and statements.
+
+use std::path::Path;
+
+use ra_ap_parser::LexedStr;
+use ra_ap_syntax::SyntaxKind::{self, *};
+use ra_ap_syntax::ast::{self, HasModuleItem};
+use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxNode, TextRange};
+
+use super::definition::{self, Definition};
+use super::files::Folders;
+use super::{Definitions, Span, names};
+use crate::jupyter::Completeness;
+
+const EDITION: Edition = Edition::Edition2024;
+const OPENING: &str = "fn cell() {";
+pub const SIZE_LIMIT: usize = 4 << 20;
+pub const NESTING_LIMIT: usize = 256;
+
+pub struct Cell {
+    pub tree: Tree,
+    pub definitions: Vec<Definition>,
+    /// All that is not a definition. The last may be an expression to show.
+    pub statements: Vec<SyntaxNode>,
+    pub ending: Ending,
+}
+
+/// What to do with the last expression.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Ending {
+    #[default]
+    Show,
+    Time,
+    NameType,
+}
+
+#[derive(Debug)]
+pub enum ParseError {
+    /// rustc explains these better: see [`Cell::syntax_check`].
+    Syntax(Span, String),
+    Other(Span, String),
+}
+
+/// Ties syntax nodes to the source that they were parsed from.
+#[derive(Clone)]
+pub struct Tree {
+    /// The part of the source that was parsed.
+    pub span: Span,
+    /// The length of what was put in front of it.
+    lead: usize,
+    pub folders: Folders,
+}
+
+impl Tree {
+    /// Parses `text`, which is a span's text or has the same offsets, as items.
+    pub fn items(span: Span, text: &str, folders: Folders) -> Result<(Tree, SourceFile), ParseError> {
+        check_limits(&span)?;
+        Ok((Tree { span, lead: 0, folders }, SourceFile::parse(text, EDITION).tree()))
+    }
+
+    pub fn span(&self, node: &SyntaxNode) -> Span {
+        self.span_of(node.text_range())
+    }
+
+    pub fn span_of(&self, range: TextRange) -> Span {
+        let Span { range: whole, .. } = &self.span;
+        let map = |offset| (whole.start + usize::from(offset).saturating_sub(self.lead)).min(whole.end);
+        self.span.with(map(range.start())..map(range.end()))
+    }
+}
+
+impl Cell {
+    /// Relative paths in the cell resolve from `folder`.
+    pub fn parse(
+        span: Span,
+        ending: Ending,
+        folder: &Path,
+        earlier: &Definitions,
+    ) -> Result<Self, ParseError> {
+        check_limits(&span)?;
+        let parse = parse_statements(span.text());
+        let tree = Tree { span, lead: OPENING.len(), folders: Folders::notebook(folder) };
+        if let Some(error) = parse.errors().first() {
+            return Err(ParseError::Syntax(tree.span_of(error.range()), error.to_string()));
+        }
+        // A stray `}` would end our function early and still parse.
+        if let Some(outside) = parse.tree().items().nth(1) {
+            return Err(ParseError::Syntax(
+                tree.span(outside.syntax()),
+                "unexpected `}` before this".to_owned(),
+            ));
+        }
+        let body = parse.syntax_node().descendants().find(|node| node.kind() == STMT_LIST);
+        let (mut definitions, mut statements) = (Vec::<Definition>::new(), Vec::new());
+        for node in body.iter().flat_map(SyntaxNode::children).filter(|node| node.kind() != ATTR) {
+            let expands_to_items = |name: &str| {
+                definitions
+                    .iter()
+                    .chain(earlier.iter())
+                    .find_map(|definition| definition.macro_makes_items(name))
+            };
+            if ast::Item::can_cast(node.kind()) || is_item_macro(&node, expands_to_items) {
+                definitions.extend(definition::from_item(&tree, &node)?);
+            } else {
+                statements.push(node);
+            }
+        }
+        Ok(Self { tree, definitions, statements, ending })
+    }
+
+    /// A crate that has rustc parse a cell's Rust and do nothing else.
+    pub fn syntax_check(rust: &Span) -> super::Code {
+        let mut code = super::Code::default();
+        code.glue("#[cfg(false)] fn cell() {");
+        code.copy(rust, []);
+        code.push("\n}", super::Origin::Rewritten(rust.end()));
+        code
+    }
+}
+
+fn parse_statements(text: &str) -> ra_ap_syntax::Parse<SourceFile> {
+    SourceFile::parse(&format!("{OPENING}{text}\n}}"), EDITION)
+}
+
+/// A macro call can expand to anything, so this goes by what its arguments or its rules hold.
+fn is_item_macro(statement: &SyntaxNode, expands_to_items: impl Fn(&str) -> Option<bool>) -> bool {
+    let Some(call) = definition::macro_call(statement) else { return false };
+    let (name, Some(arguments)) = (definition::macro_name(&call), call.token_tree()) else { return false };
+    match name.as_str() {
+        "include" => statement.kind() == EXPR_STMT,
+        "stringify" | "quote" => false,
+        name => expands_to_items(name) == Some(true) || definition::holds_items(arguments.syntax()),
+    }
+}
+
+fn check_limits(span: &Span) -> Result<(), ParseError> {
+    let refuse = |why| Err(ParseError::Other(span.start(), why));
+    if span.text().len() > SIZE_LIMIT {
+        return refuse(format!(
+            "this is over {} MiB of code: load data from a file instead",
+            SIZE_LIMIT >> 20
+        ));
+    }
+    match Brackets::of(span.text()).deepest {
+        ..=NESTING_LIMIT => Ok(()),
+        _ => refuse(format!("brackets nest more than {NESTING_LIMIT} deep")),
+    }
+}
+
+struct Brackets {
+    open: Vec<SyntaxKind>,
+    deepest: usize,
+    has_stray_closer: bool,
+    has_open_token: bool,
+}
+
+impl Brackets {
+    fn of(text: &str) -> Self {
+        let lexed = LexedStr::new(EDITION, text);
+        let has_open_token = lexed.errors().any(|(_, error)| error.starts_with("Missing trailing"));
+        let mut brackets = Self { open: Vec::new(), deepest: 0, has_stray_closer: false, has_open_token };
+        for kind in (0..lexed.len()).map(|index| lexed.kind(index)) {
+            match kind {
+                L_PAREN => brackets.open.push(R_PAREN),
+                L_BRACK => brackets.open.push(R_BRACK),
+                L_CURLY => brackets.open.push(R_CURLY),
+                R_PAREN | R_BRACK | R_CURLY => brackets.has_stray_closer |= brackets.open.pop() != Some(kind),
+                _ => {}
+            }
+            brackets.deepest = brackets.deepest.max(brackets.open.len());
+        }
+        brackets
+    }
+}
+
+/// The text that would close the brackets left open.
+pub fn open_brackets(text: &str) -> String {
+    Brackets::of(text).open.iter().rev().map(|kind| kind.text()).collect()
+}
+
+/// Whether a console should run this or wait for more lines.
+pub fn completeness(rust: &str) -> Completeness {
+    let brackets = Brackets::of(rust);
+    if brackets.has_stray_closer || brackets.deepest > NESTING_LIMIT || rust.len() > SIZE_LIMIT {
+        return Completeness::Invalid;
+    }
+    if brackets.has_open_token || !brackets.open.is_empty() {
+        return Completeness::Incomplete;
+    }
+    let parse = parse_statements(rust);
+    let last_token = names::tokens(&parse.syntax_node()).collect::<Vec<_>>().into_iter().nth_back(1);
+    match (parse.errors().first(), last_token) {
+        (None, _) => Completeness::Complete,
+        (Some(error), Some(last)) if error.range().start() >= last.text_range().end() => {
+            Completeness::Incomplete
+        }
+        _ => Completeness::Invalid,
+    }
+}

@@ -1,0 +1,95 @@
+//! Compiled cells on disk, shared by all of a user's kernels. It holds code, never results.
+//!
+//! An entry is `KEY.json`, which names a library `UNIT.so`. Files arrive by rename and never change, so
+//! kernels need no lock.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Compiled;
+use super::folders::{by_age, cache_folder, touch};
+
+/// Past this, the entries that were used least recently go.
+const SIZE_LIMIT: u64 = 256 << 20;
+const PUTS_PER_SWEEP: usize = 256;
+
+pub struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    pub fn open() -> Result<Self> {
+        Ok(Self { folder: cache_folder("cells")? })
+    }
+
+    pub fn get(&self, key: &str) -> Option<Compiled> {
+        let entry = self.entry(key);
+        let mut compiled: Compiled = serde_json::from_slice(&fs::read(&entry).ok()?).ok()?;
+        touch(&entry).ok()?;
+        if let Some(library) = &mut compiled.library {
+            *library = self.library(&compiled.unit);
+            // A crash of the machine can leave a renamed file empty.
+            (library.metadata().ok()?.len() > 0).then(|| touch(library).ok())??;
+        }
+        Some(compiled)
+    }
+
+    /// Stores an entry, and moves its library into the cache.
+    pub fn put(&self, key: &str, compiled: &mut Compiled) -> Result<()> {
+        if let Some(library) = &mut compiled.library {
+            let stored = self.library(&compiled.unit);
+            fs::rename(&library, &stored)?;
+            *library = stored;
+        }
+        let draft = self.folder.join(&compiled.unit);
+        fs::write(&draft, serde_json::to_vec(compiled)?)?;
+        fs::rename(draft, self.entry(key))?;
+        // Keys are evenly spread, so this needs no counter that kernels would have to share.
+        if usize::from_str_radix(&key[..4], 16)?.is_multiple_of(PUTS_PER_SWEEP) {
+            let folder = self.folder.clone();
+            std::thread::spawn(move || sweep(&folder, SIZE_LIMIT));
+        }
+        Ok(())
+    }
+
+    fn entry(&self, key: &str) -> PathBuf {
+        self.folder.join(key).with_extension("json")
+    }
+
+    fn library(&self, unit: &str) -> PathBuf {
+        self.folder.join(unit).with_extension("so")
+    }
+}
+
+fn sweep(folder: &Path, limit: u64) {
+    let mut total = 0;
+    for (_, entry) in by_age(folder) {
+        total += entry.metadata().map_or(0, |file| file.len().next_multiple_of(4096));
+        if total > limit {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+
+    #[test]
+    fn a_sweep_keeps_the_most_recently_used() {
+        let folder = tempfile::tempdir().unwrap();
+        for age in 0..5 {
+            let file = fs::File::create(folder.path().join(age.to_string())).unwrap();
+            file.set_len(4096).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_mins(age + 1)).unwrap();
+        }
+        touch(&folder.path().join("4")).unwrap();
+        sweep(folder.path(), 2 * 4096);
+        let left: Vec<_> = by_age(folder.path()).into_iter().map(|(_, entry)| entry.file_name()).collect();
+        assert_eq!(left, ["4", "0"]);
+    }
+}

@@ -1,0 +1,118 @@
+//! The prebuilt shared library that cells link against, with the worker that loads it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Toolchain;
+use super::cargo::{self, Progress};
+use crate::digest::digest;
+use crate::interrupt::Interrupt;
+
+const MANIFEST: &str = "runtime.json";
+pub const CRATE: &str = "tensorbook_runtime";
+/// The crates of the runtime that cells can name.
+pub const BUILT_IN: [&str; 3] = ["tensorbook", "half", "plotters"];
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Runtime {
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// Differs between any two builds that differ.
+    pub id: String,
+    pub toolchain: Toolchain,
+    /// The file of each crate that cells can name.
+    crates: BTreeMap<String, PathBuf>,
+}
+
+impl Runtime {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let manifest = fs::read(folder.join(MANIFEST))
+            .with_context(|| format!("no runtime in {}: run `tensorbook install`", folder.display()))?;
+        Ok(Self { folder: folder.canonicalize()?, ..serde_json::from_slice(&manifest)? })
+    }
+
+    /// Builds the workspace at `source` in `target`, and fills the empty `folder`.
+    pub fn build(
+        toolchain: Toolchain,
+        source: &Path,
+        target: &Path,
+        folder: &Path,
+        progress: Progress,
+        interrupt: Option<&Interrupt>,
+    ) -> Result<Self> {
+        let mut command = toolchain.cargo();
+        command.current_dir(source).args([
+            "rustc",
+            "--locked",
+            "--package=tensorbook-runtime",
+            "--crate-type=dylib",
+        ]);
+        command.args(cargo::FLAGS).arg("--target-dir").arg(target).args(["--", "-Cprefer-dynamic"]);
+        let artifacts = cargo::build(command, progress, interrupt).context("the runtime did not build")?;
+
+        let mut crates = BTreeMap::new();
+        for artifact in artifacts.iter().filter(|artifact| artifact.is_needed_downstream()) {
+            // The shared library has the code of all the others, so their metadata is enough.
+            let file = artifact.file("so").or(artifact.file("rmeta")).context("cargo built no library")?;
+            let name = file.file_name().context("a library has a name")?;
+            fs::copy(file, folder.join(name))?;
+            if artifact.target.name == CRATE || BUILT_IN.contains(&artifact.target.name.as_str()) {
+                crates.insert(artifact.target.name.clone(), PathBuf::from(name));
+            }
+        }
+        let library = fs::read(folder.join(crates.get(CRATE).context("cargo did not build the runtime")?))?;
+        let runtime = Self { folder: folder.to_owned(), id: digest([library]), toolchain, crates };
+        runtime.link_worker()?;
+        fs::write(folder.join(MANIFEST), serde_json::to_vec_pretty(&runtime)?)?;
+        Ok(runtime)
+    }
+
+    fn link_worker(&self) -> Result<()> {
+        let main = self.folder.join("worker.rs");
+        fs::write(&main, format!("fn main() {{ {CRATE}::serve() }}\n"))?;
+        let mut search = OsString::from("-Clink-arg=-Wl,-rpath,$ORIGIN:");
+        search.push(self.toolchain.shared_std.parent().context("a file has a folder")?);
+        let output = Command::new(self.toolchain.rustc())
+            .args(["--edition=2024", "-Cprefer-dynamic", "-Cstrip=symbols", "-o"])
+            .args([self.worker(), main.clone(), search.into()])
+            .args(self.flags(&[CRATE]))
+            .output()?;
+        ensure!(
+            output.status.success(),
+            "the worker did not link: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(fs::remove_file(main)?)
+    }
+
+    pub fn worker(&self) -> PathBuf {
+        self.folder.join("tensorbook-worker")
+    }
+
+    /// The flags that let rustc find these of the runtime's crates.
+    pub fn flags(&self, names: &[&str]) -> Vec<OsString> {
+        let named = self.crates.iter().filter(|(name, _)| names.contains(&name.as_str()));
+        let externs = named.map(|(name, file)| extern_flag(name, &self.folder.join(file)));
+        externs.chain([search_flag(&self.folder)]).collect()
+    }
+
+    pub fn check_present(&self) -> Result<()> {
+        ensure!(self.folder.exists(), "Tensorbook was reinstalled while this kernel ran: restart the kernel");
+        ensure!(self.toolchain.is_present(), "Rust was updated while this kernel ran: restart the kernel");
+        Ok(())
+    }
+}
+
+pub fn extern_flag(name: &str, file: &Path) -> OsString {
+    [format!("--extern={name}=").as_ref(), file.as_os_str()].into_iter().collect()
+}
+
+pub fn search_flag(folder: &Path) -> OsString {
+    ["-Ldependency=".as_ref(), folder.as_os_str()].into_iter().collect()
+}

@@ -1,0 +1,67 @@
+//! A cell's error, as the front end shows it.
+
+use tensorbook_protocol::{Location, Stop};
+
+use crate::cell::snippet::{Message, Note};
+use crate::cell::{Span, Units};
+use crate::interrupt::Interrupted;
+use crate::jupyter::ReplyError;
+
+const INTERRUPTED: &str = "Interrupted";
+/// After this many, the first ones are what to fix.
+const MESSAGE_LIMIT: usize = 10;
+
+pub struct Failure {
+    pub reply: ReplyError,
+    /// rustc's first error code.
+    pub code: Option<String>,
+}
+
+impl Failure {
+    /// The traceback is what front ends show, so it has everything.
+    pub fn new(name: &str, messages: &[Message]) -> Self {
+        let mut traceback: Vec<String> = messages.iter().take(MESSAGE_LIMIT).map(Message::render).collect();
+        if messages.len() > MESSAGE_LIMIT {
+            traceback.push(format!("and {} more errors", messages.len() - MESSAGE_LIMIT));
+        }
+        let evalue = messages.first().map(|first| first.text.clone()).unwrap_or_default();
+        let code = messages.iter().map(|message| message.code.clone()).find(|code| !code.is_empty());
+        Self { reply: ReplyError { ename: name.to_owned(), evalue, traceback }, code }
+    }
+
+    pub fn text(name: &str, text: String) -> Self {
+        Self::new(name, &[Message::error(text, Vec::new())])
+    }
+
+    /// For a cell that stopped in `statement`.
+    pub fn stopped(stop: Stop, statement: Option<Span>, units: &Units) -> Self {
+        let (name, text, location, label) = match stop {
+            Stop::Panic { message, location } => ("Panic", message, location, "panicked here"),
+            Stop::Error { message, location } => ("Error", message, Some(location), "failed here"),
+            Stop::Interrupted => (INTERRUPTED, Interrupted.to_string(), None, ""),
+        };
+        let place =
+            location.as_ref().and_then(|at| units.locate(&at.file, at.line as usize, at.column as usize));
+        let statement =
+            statement.filter(|statement| place.as_ref().is_none_or(|place| !statement.contains(place)));
+        let foreign = location.filter(|at| place.is_none() && !Units::is_name(&at.file));
+        let labels = place.map(|place| (place, label.to_owned())).into_iter();
+        let labels = labels
+            .chain(statement.map(|statement| (first_line(&statement), "while running this".to_owned())));
+        let mut message = Message::error(text, labels.collect());
+        message.notes.extend(
+            foreign.map(|Location { file, line, .. }| Note::note(format!("raised at {file}:{line}"))),
+        );
+        Self::new(name, &[message])
+    }
+}
+
+fn first_line(span: &Span) -> Span {
+    span.with(span.range.start..span.range.start + span.text().lines().next().map_or(0, str::len))
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::text(if error.is::<Interrupted>() { INTERRUPTED } else { "Error" }, format!("{error:#}"))
+    }
+}

@@ -1,0 +1,119 @@
+//! Rust as a Jupyter language: a notebook's state, and what each request does to it.
+
+mod build;
+mod commands;
+mod failure;
+mod help;
+mod notebook;
+mod progress;
+mod vars;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jupyter_protocol::{CodeMirrorMode, LanguageInfo, ReplyStatus};
+
+use crate::cell;
+use crate::compile::Scratch;
+use crate::install::Installation;
+use crate::interrupt::Interrupt;
+use crate::jupyter::wire::PROTOCOL_VERSION;
+use crate::jupyter::{
+    Completeness, Completions, Deferred, Forms, Frontend, KernelInfoReply, Language, ReplyError,
+};
+use failure::Failure;
+use notebook::Notebook;
+use progress::Progress;
+
+pub struct Evaluator {
+    installation: Installation,
+    interrupt: Interrupt,
+    scratch: Arc<Scratch>,
+    /// Made on first use, so that a broken installation is an error in a cell and not a dead kernel.
+    notebook: Option<Notebook>,
+}
+
+impl Evaluator {
+    pub fn new(installation: Installation, interrupt: Interrupt) -> Result<Self> {
+        Ok(Self { installation, interrupt, scratch: Arc::new(Scratch::new()?), notebook: None })
+    }
+
+    /// The folder to remove when the process ends without dropping this.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    fn notebook(&mut self, frontend: &Frontend) -> Result<&mut Notebook> {
+        if self.notebook.is_none() {
+            let mut progress = Progress::new(frontend);
+            let runtime =
+                self.installation.runtime(&self.scratch, &mut |line| progress.show(line), &self.interrupt)?;
+            self.notebook = Some(Notebook::new(
+                &self.installation,
+                runtime,
+                self.scratch.clone(),
+                self.interrupt.clone(),
+            )?);
+        }
+        Ok(self.notebook.as_mut().expect("it was just made"))
+    }
+}
+
+impl Language for Evaluator {
+    fn info(&self) -> KernelInfoReply {
+        let rust = || Some("rust".to_owned());
+        KernelInfoReply {
+            status: ReplyStatus::Ok,
+            protocol_version: PROTOCOL_VERSION.to_owned(),
+            implementation: "tensorbook".to_owned(),
+            implementation_version: env!("CARGO_PKG_VERSION").to_owned(),
+            language_info: LanguageInfo {
+                name: "rust".to_owned(),
+                // The edition: rustc's version would change every notebook that is saved after an update.
+                version: "2024".to_owned(),
+                mimetype: Some("text/rust".to_owned()),
+                file_extension: Some(".rs".to_owned()),
+                pygments_lexer: rust(),
+                codemirror_mode: rust().map(CodeMirrorMode::Simple),
+                nbconvert_exporter: None,
+            },
+            banner: "Tensorbook: Rust with tensors. Type :help for the commands.".to_owned(),
+            help_links: Vec::new(),
+            debugger: false,
+            error: None,
+        }
+    }
+
+    fn execute(
+        &mut self,
+        code: &str,
+        number: Option<usize>,
+        to: &Frontend,
+    ) -> Result<Option<Forms>, ReplyError> {
+        let name = number.map_or("cell".to_owned(), |number| format!("cell [{number}]"));
+        let source = Arc::new(cell::Source { name, text: code.to_owned() });
+        let notebook = self.notebook(to).map_err(Failure::from);
+        notebook
+            .and_then(|notebook| commands::run_cell(notebook, source, to))
+            .map_err(|failure| failure.reply)
+    }
+
+    fn complete(&mut self, code: &str, cursor: usize) -> Deferred<Completions> {
+        match self.notebook(&Frontend::silent()) {
+            Ok(notebook) => help::complete(notebook, code, cursor),
+            Err(_) => Box::new(Completions::default),
+        }
+    }
+
+    fn inspect(&mut self, code: &str, cursor: usize) -> Deferred<Option<Forms>> {
+        match self.notebook(&Frontend::silent()) {
+            Ok(notebook) => help::inspect(notebook, code, cursor),
+            Err(_) => Box::new(|| None),
+        }
+    }
+
+    fn completeness(&self, code: &str) -> Completeness {
+        cell::completeness(&code[commands::split(code).1..])
+    }
+}

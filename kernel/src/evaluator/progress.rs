@@ -1,0 +1,31 @@
+//! A line of progress that is gone when the work is done, so that saved outputs do not depend on the cache.
+
+use crate::jupyter::{Forms, Frontend, plain};
+
+pub struct Progress<'a> {
+    frontend: &'a Frontend,
+    display: Option<String>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(frontend: &'a Frontend) -> Self {
+        Self { frontend, display: None }
+    }
+
+    pub fn show(&mut self, text: &str) {
+        match &self.display {
+            Some(id) => self.frontend.update_display(id, plain(text)),
+            None => self
+                .frontend
+                .display(Some(self.display.insert(uuid::Uuid::new_v4().to_string())), plain(text)),
+        }
+    }
+}
+
+impl Drop for Progress<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = &self.display {
+            self.frontend.update_display(id, Forms::new());
+        }
+    }
+}
