@@ -1,10 +1,12 @@
 //! Strided tensors with autograd that display themselves.
 #![allow(dead_code, unused_imports)]
 
+mod autograd;
 mod backend;
 mod device;
 mod dtype;
 mod error;
+mod formula;
 pub mod host;
 pub mod layout;
 mod ops;
@@ -15,12 +17,13 @@ mod simd;
 pub mod storage;
 mod tensor;
 
+pub use autograd::{detect_anomaly, is_grad_enabled, no_grad};
 pub use device::Device;
 pub use dtype::{DType, Element, Scalar, Stored};
 pub use error::{Error, Result};
 pub use half;
 pub use layout::{Layout, Shape, Strides};
-pub use ops::{Operand, Target, Tensors};
+pub use ops::{Operand, Target, Tensors, manual_seed};
 pub use parallel::num_threads;
 pub use storage::Storage;
 pub use tensor::{Descriptor, Tensor, TensorData};
@@ -31,5 +34,5 @@ pub mod prelude {
 
     pub use crate::host::Show;
     pub use crate::layout::Index::{Ellipsis, NewAxis};
-    pub use crate::{DType, Device, Tensor, s};
+    pub use crate::{DType, Device, Tensor, detect_anomaly, manual_seed, no_grad, s};
 }

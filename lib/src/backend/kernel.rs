@@ -1,5 +1,6 @@
 //! The work that a back end can be given.
 
+use crate::formula::Formula;
 use crate::layout::plan::Plan;
 use crate::{DType, Layout, Scalar, Storage};
 
@@ -45,6 +46,14 @@ impl<'a> Operand<'a> {
 pub(crate) enum Kernel {
     /// `[output, input]`: copies, converting the dtype.
     Copy { plan: Plan },
+    /// `[output, inputs..]`: evaluates a formula on inputs converted to `compute`. An input may be the output.
+    Map { formula: &'static Formula, compute: DType, plan: Plan },
+    /// `[output, inputs..]`: folds over the axes of the plan on which the output's stride is 0.
+    Reduce { reduction: Reduction, plan: Plan },
+    /// `[output, left, right]`, all `F32`, `F64` or `I64`: multiplies the matrices on the last two axes.
+    Matmul { batch: Plan },
+    /// `[output]`, contiguous: fills it from the words `random_word(key, 0..)`.
+    Random { distribution: Distribution, key: u64 },
 }
 
 impl Kernel {
@@ -52,4 +61,49 @@ impl Kernel {
     pub fn outputs(&self) -> usize {
         1
     }
+}
+
+/// What [`Kernel::Reduce`] computes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reduction {
+    pub fold: Fold,
+    /// Makes the value to fold from the inputs. Without it, that is the only input.
+    pub term: Option<&'static Formula>,
+    /// The type that inputs are converted to. For a sum or product of integers it is `I64`.
+    pub compute: DType,
+    /// Divides a float result.
+    pub divisor: f64,
+}
+
+/// How values are combined. A NaN beats every number, and of equals the first wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fold {
+    Sum,
+    Prod,
+    Min,
+    Max,
+    /// Gives a position, on the only axis that is reduced.
+    ArgMin,
+    ArgMax,
+}
+
+/// What [`Kernel::Random`] draws. A pair of `F32`s takes the halves of one word, and other dtypes a word each.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Distribution {
+    /// `F32` or `F64` in `[0, 1)`, from the top `bits` bits.
+    Uniform { bits: u32 },
+    /// `F32` or `F64`, in pairs by the Box-Muller method.
+    Normal,
+    /// `I64`: `low` plus the high half of `word * count`.
+    Integer { low: i64, count: u64 },
+}
+
+/// Word `position` of the SplitMix64 sequence that starts at `key`. No word depends on another, so any thread or
+/// device can make any part.
+#[inline(always)]
+pub(crate) fn random_word(key: u64, position: u64) -> u64 {
+    let word = key.wrapping_add(position.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ word >> 31
 }

@@ -83,6 +83,11 @@ impl Scalar {
         }
     }
 
+    /// The nearest value that `dtype` has.
+    pub(crate) fn rounded_to(self, dtype: DType) -> Self {
+        Self::decode(&self.encode(dtype).to_ne_bytes()[..dtype.size()], dtype)
+    }
+
     /// Whether `dtype` can hold the value, give or take rounding.
     pub(crate) fn fits(self, dtype: DType) -> bool {
         let (low, high) = match dtype {

@@ -78,11 +78,6 @@ impl Tensor {
         let copy = layout.and_then(|layout| self.copy_as(layout, self.dtype()));
         copy.or_panic("channels_last").record_copy("channels_last", self)
     }
-
-    #[track_caller]
-    fn record_copy(self, _op: &'static str, _source: &Self) -> Self {
-        self
-    }
 }
 
 /// Copies the elements, as cloning a `Vec` does. Gradients flow back to the original.

@@ -1,11 +1,21 @@
 //! The operations, as methods of [`Tensor`](crate::Tensor). Each checks its arguments, launches kernels through
 //! a back end, and records how to differentiate itself.
 
-mod argument;
+mod apply;
+pub(crate) mod argument;
+mod check;
 mod convert;
 mod create;
+mod elementwise;
 mod in_place;
+mod matmul;
+mod operators;
+mod random;
+pub(crate) mod record;
+pub(crate) mod reduce;
 mod views;
+mod window;
 
 pub use argument::{Arg, Operand, Tensors};
 pub use convert::Target;
+pub use random::manual_seed;

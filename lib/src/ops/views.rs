@@ -1,5 +1,6 @@
 //! Ops that show the same memory through another layout. They copy nothing.
 
+use super::window::Window;
 use crate::error::OrPanic;
 use crate::layout::{Dims, Index, Int, Ints, Reshape, View, list, sizes};
 use crate::{Layout, Tensor};
@@ -227,12 +228,51 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn viewed_as(&self, op: &'static str, _view: View, layout: Layout) -> Self {
-        self.try_alias(layout, true).or_panic(op)
+    #[inline]
+    fn viewed_as(&self, op: &'static str, view: View, layout: Layout) -> Self {
+        let viewed = self.try_alias(layout, true).or_panic(op);
+        if self.is_recorded() { viewed.record_view(op, self, view) } else { viewed }
+    }
+
+    #[track_caller]
+    fn record_view(self, op: &'static str, source: &Self, view: View) -> Self {
+        // A reordering or a broadcast is undone without touching memory.
+        match view {
+            View::Expand(_) => self.record_copy(op, source),
+            View::Transpose(a, b) => {
+                self.record(op, &[source], &[], move |back, _| back.grad.transpose(a, b))
+            }
+            View::Move { from, to } => {
+                self.record(op, &[source], &[], move |back, _| back.grad.movedim(to, from))
+            }
+            View::Permute(dims) => {
+                let (dims, rank) = (list(dims), self.ndim() as isize);
+                let mut inverse: Vec<usize> = (0..dims.len()).collect();
+                inverse.sort_by_key(|&axis| dims[axis].rem_euclid(rank));
+                self.record(op, &[source], &[], move |back, _| back.grad.permute(&inverse))
+            }
+            _ => self.record_window(op, source, Window::of_view(source.dims(), view).or_panic(op)),
+        }
+    }
+
+    #[track_caller]
+    fn record_window(self, op: &'static str, source: &Self, window: Window) -> Self {
+        self.record(op, &[source], &[], move |backward, _| window.carry(backward.grad))
     }
 
     #[track_caller]
     fn restrided(&self, layout: Layout) -> Self {
-        self.try_alias(layout, true).or_panic("as_strided")
+        let viewed = self.try_alias(layout, true).or_panic("as_strided");
+        // The layout may reach beyond this view, to other elements of its base.
+        let base = viewed.base().map_or_else(|| self.shallow_clone(), Self::shallow_clone);
+        if !base.is_recorded() {
+            return viewed;
+        }
+        assert!(
+            !base.layout().repeats_slots(),
+            "as_strided: a broadcast leaf has no gradient by slot; clone() it"
+        );
+        let window = Window::between(viewed.layout(), base.layout());
+        viewed.record_window("as_strided", &base, window)
     }
 }

@@ -40,7 +40,7 @@ fn allocate_custom(nbytes: usize, zeroed: bool) -> Result<Option<Storage>> {
         return Ok(None);
     };
     let storage = crate::scoped::with(&INSIDE, true, || allocator.allocate(nbytes))?;
-    let usable = storage.device() == Device::Cpu && storage.is_writable() && storage.is_unique();
+    let usable = storage.device() == Device::Cpu && storage.is_writable() && storage.handles() == 1;
     ensure!(
         usable && storage.nbytes() >= nbytes && storage.as_ptr().cast::<u64>().is_aligned(),
         "the allocator gave {storage:?} for {nbytes} bytes; it must be large enough, on the CPU, writable, \

@@ -191,9 +191,9 @@ impl Storage {
         !matches!(self.0.memory, Memory::Adopted { writable: false, .. })
     }
 
-    /// Whether this is the only handle.
-    pub(crate) fn is_unique(&self) -> bool {
-        Arc::strong_count(&self.0) == 1
+    /// How many handles there are.
+    pub(crate) fn handles(&self) -> usize {
+        Arc::strong_count(&self.0)
     }
 
     /// Whether some of `bytes` are also among `other_bytes` of `other`. Adopted memory can be in two storages.

@@ -103,6 +103,9 @@ impl Tensor {
 
     /// Whether no other handle or view reaches this tensor's memory.
     pub(crate) fn is_unique(&self) -> bool {
-        Arc::strong_count(&self.0) == 1 && self.0.storage.is_unique()
+        let base = self.0.history.base.as_ref();
+        Arc::strong_count(&self.0) == 1
+            && base.is_none_or(|base| Arc::strong_count(&base.0) == 1)
+            && self.0.storage.handles() == 1 + usize::from(base.is_some())
     }
 }

@@ -10,6 +10,11 @@
 mod cast;
 mod chunks;
 mod copy;
+mod fold;
+mod map;
+mod matmul;
+mod random;
+mod reduce;
 mod strided;
 mod tile;
 mod transpose;
@@ -40,6 +45,10 @@ impl Backend for Cpu {
     fn launch(&self, kernel: &Kernel, operands: &[Operand]) -> Result<()> {
         match kernel {
             Kernel::Copy { plan } => copy::copy(plan, operands),
+            Kernel::Map { formula, compute, plan } => map::map(formula, *compute, plan, operands),
+            Kernel::Reduce { reduction, plan } => reduce::reduce(reduction, plan, operands),
+            Kernel::Matmul { batch } => matmul::matmul(batch, operands),
+            Kernel::Random { distribution, key } => random::fill(*distribution, *key, operands[0].array()),
         }
         Ok(())
     }

@@ -41,7 +41,12 @@ impl<T> Grid<T> {
         self.start.wrapping_offset(row as isize * self.row_stride + col as isize * self.col_stride)
     }
 
-    fn transposed(self) -> Self {
+    /// The part from an element on.
+    pub fn corner(self, row: usize, col: usize) -> Self {
+        Self { start: self.at(row, col), ..self }
+    }
+
+    pub fn transposed(self) -> Self {
         Self { start: self.start, row_stride: self.col_stride, col_stride: self.row_stride }
     }
 }

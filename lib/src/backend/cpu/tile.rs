@@ -65,6 +65,11 @@ impl Tile {
         self.col_stride == 1 || extent.cols == 1
     }
 
+    /// Whether a dense loop can run on the tile where it lies: over all of it, or over rows worth a call each.
+    pub fn has_usable_rows(self, extent: Extent) -> bool {
+        self.is_packed(extent) || (self.col_stride == 1 && extent.cols >= SHORT_ROW)
+    }
+
     pub fn is_packed(self, extent: Extent) -> bool {
         self.has_dense_rows(extent) && (extent.rows == 1 || self.row_stride == extent.cols as isize)
     }
@@ -80,9 +85,7 @@ pub unsafe fn transfer(target: Tile, source: Tile, extent: Extent, scratch: &Scr
         if target.dtype == source.dtype {
             return strided::copy(target, source, extent);
         }
-        let usable =
-            |tile: Tile| tile.is_packed(extent) || (tile.col_stride == 1 && extent.cols >= SHORT_ROW);
-        let staged = |tile: Tile, buffer| match usable(tile) {
+        let staged = |tile: Tile, buffer| match tile.has_usable_rows(extent) {
             true => tile,
             false => Tile::packed(scratch.buffer(buffer), tile.dtype, extent.cols),
         };
@@ -102,7 +105,7 @@ pub unsafe fn transfer(target: Tile, source: Tile, extent: Extent, scratch: &Scr
     }
 }
 
-/// One thread's buffers: a tile for each operand, and two for [`transfer`].
+/// One thread's buffers: a tile for each operand, two for [`transfer`], and a spare.
 pub struct Scratch(*mut Line);
 
 #[derive(Clone, Copy)]
@@ -117,10 +120,14 @@ impl Scratch {
     pub fn with<R>(body: impl FnOnce(&Self) -> R) -> R {
         thread_local!(static LINES: Cell<Vec<Line>> = const { Cell::new(Vec::new()) });
         let mut lines = LINES.take();
-        lines.resize((MAX_OPERANDS + 2) * BUFFER_LINES, Line([0; 64]));
+        lines.resize((MAX_OPERANDS + 3) * BUFFER_LINES, Line([0; 64]));
         let result = body(&Self(lines.as_mut_ptr()));
         LINES.set(lines);
         result
+    }
+
+    pub fn spare(&self) -> *mut u8 {
+        self.buffer(MAX_OPERANDS + 2)
     }
 
     pub fn buffer(&self, number: usize) -> *mut u8 {

@@ -1,0 +1,324 @@
+//! The dense loops of reductions.
+//!
+//! A tile is folded in its own type, in many lanes at once. Tiles are then combined in `f64` or `i64`, which
+//! keeps long sums accurate.
+
+use std::marker::PhantomData;
+
+use super::strided::Grid;
+use super::tile::{Extent, Tile};
+use crate::DType;
+use crate::backend::Fold;
+use crate::formula::table::{maximum, minimum};
+use crate::formula::{Lane, Number};
+use crate::simd::simd;
+
+/// The most results that are worked on together.
+pub const MAX_WIDTH: usize = 4096;
+
+/// Results so far: the bits of an `f64` or `i64`, and for an arg-reduction where that was found.
+pub struct Partials<'a> {
+    pub values: &'a mut [u64],
+    pub positions: &'a mut [u64],
+}
+
+/// Folds a tile of dense rows, whose first step along the reduced axis is the given one, into partial results.
+type FoldTile = unsafe fn(&mut Partials, Tile, Extent, usize);
+
+/// The loops for one fold and compute type.
+#[derive(Clone, Copy)]
+pub struct Folder {
+    /// The result of no values.
+    pub identity: u64,
+    /// One result for each row.
+    pub rows: FoldTile,
+    /// One result for each column.
+    pub columns: FoldTile,
+    /// Folds later partial results into earlier ones.
+    pub merge: fn(&mut Partials, &Partials),
+}
+
+impl Folder {
+    pub fn new(fold: Fold, compute: DType) -> Self {
+        match (fold, compute) {
+            (Fold::Sum, DType::F32) => Self::of::<f32, Sum>(),
+            (Fold::Sum, DType::F64) => Self::of::<f64, Sum>(),
+            (Fold::Sum, _) => Self::of::<i64, Sum>(),
+            (Fold::Prod, DType::F32) => Self::of::<f32, Prod>(),
+            (Fold::Prod, DType::F64) => Self::of::<f64, Prod>(),
+            (Fold::Prod, _) => Self::of::<i64, Prod>(),
+            (Fold::Min, _) => Self::ordered::<Min>(compute),
+            (Fold::Max, _) => Self::ordered::<Max>(compute),
+            (Fold::ArgMin, _) => Self::ordered::<Arg<Min>>(compute),
+            (Fold::ArgMax, _) => Self::ordered::<Arg<Max>>(compute),
+        }
+    }
+
+    fn ordered<C: Combine>(compute: DType) -> Self {
+        match compute {
+            DType::U8 => Self::of::<u8, C>(),
+            DType::I32 => Self::of::<i32, C>(),
+            DType::I64 => Self::of::<i64, C>(),
+            DType::F32 => Self::of::<f32, C>(),
+            _ => Self::of::<f64, C>(),
+        }
+    }
+
+    fn of<T: Value, C: Combine>() -> Self {
+        Self {
+            identity: bytemuck::cast(C::identity::<T>().widen()),
+            rows: fold_rows::<T, C>,
+            columns: if C::LOCATES { locate_in_columns::<T, C> } else { fold_columns::<T, C> },
+            merge: merge::<T::Wide, C>,
+        }
+    }
+}
+
+/// A compute type.
+pub(super) trait Value: bytemuck::Pod + PartialEq {
+    type Wide: Value<Wide = Self::Wide>;
+    type Lane: Number;
+
+    fn widen(self) -> Self::Wide;
+    fn lane(self) -> Self::Lane;
+    fn from_lane(lane: Self::Lane) -> Self;
+
+    /// Equality under which NaN is itself.
+    #[inline(always)]
+    #[expect(clippy::eq_op, reason = "finds NaN")]
+    fn same(self, other: Self) -> bool {
+        (self == other) | ((self != self) & (other != other))
+    }
+}
+
+macro_rules! values {
+    ($($type:ty => $wide:ty),*) => {$(
+        impl Value for $type {
+            type Wide = $wide;
+            type Lane = Lane<Self>;
+
+            #[inline(always)]
+            fn widen(self) -> $wide {
+                self.into()
+            }
+
+            #[inline(always)]
+            fn lane(self) -> Lane<Self> {
+                Lane(self)
+            }
+
+            #[inline(always)]
+            fn from_lane(lane: Lane<Self>) -> Self {
+                lane.0
+            }
+        }
+    )*};
+}
+
+values!(u8 => i64, i32 => i64, i64 => i64, f32 => f64, f64 => f64);
+
+/// An associative operation.
+pub(super) trait Combine {
+    /// Whether the result is where the winning value is.
+    const LOCATES: bool = false;
+
+    fn identity<T: Value>() -> T;
+    fn combine<T: Value>(a: T, b: T) -> T;
+}
+
+macro_rules! combiners {
+    ($($name:ident: $identity:expr, $combine:path;)*) => {$(
+        pub struct $name;
+
+        impl Combine for $name {
+            #[inline(always)]
+            fn identity<T: Value>() -> T {
+                T::from_lane(Number::constant($identity))
+            }
+
+            #[inline(always)]
+            fn combine<T: Value>(a: T, b: T) -> T {
+                T::from_lane($combine(a.lane(), b.lane()))
+            }
+        }
+    )*};
+}
+
+combiners! {
+    Sum: 0.0, std::ops::Add::add;
+    Prod: 1.0, std::ops::Mul::mul;
+    Min: f64::INFINITY, minimum;
+    Max: f64::NEG_INFINITY, maximum;
+}
+
+struct Arg<C>(PhantomData<C>);
+
+impl<C: Combine> Combine for Arg<C> {
+    const LOCATES: bool = true;
+
+    #[inline(always)]
+    fn identity<T: Value>() -> T {
+        C::identity()
+    }
+
+    #[inline(always)]
+    fn combine<T: Value>(a: T, b: T) -> T {
+        C::combine(a, b)
+    }
+}
+
+/// Combines `term(value)` over a run, in an order that is the same for every instruction set.
+#[inline(always)]
+pub(super) fn fold_run<T: Value, C: Combine>(values: &[T], term: impl Fn(T) -> T) -> T {
+    let mut lanes = [C::identity::<T>(); 16];
+    let (blocks, rest) = values.as_chunks::<64>();
+    if !blocks.is_empty() {
+        let mut wide = [C::identity::<T>(); 64];
+        for block in blocks {
+            for lane in 0..64 {
+                wide[lane] = C::combine(wide[lane], term(block[lane]));
+            }
+        }
+        for lane in 0..16 {
+            let (low, high) =
+                (C::combine(wide[lane], wide[lane + 16]), C::combine(wide[lane + 32], wide[lane + 48]));
+            lanes[lane] = C::combine(low, high);
+        }
+    }
+    let (blocks, rest) = rest.as_chunks::<16>();
+    for block in blocks {
+        for lane in 0..16 {
+            lanes[lane] = C::combine(lanes[lane], term(block[lane]));
+        }
+    }
+    let mut total = fold_lanes::<T, C>(&lanes);
+    for &value in rest {
+        total = C::combine(total, term(value));
+    }
+    total
+}
+
+#[inline(always)]
+fn fold_lanes<T: Value, C: Combine>(lanes: &[T; 16]) -> T {
+    let mut lanes = *lanes;
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            lanes[lane] = C::combine(lanes[lane], lanes[lane + half]);
+        }
+    }
+    lanes[0]
+}
+
+/// Combines a value into a partial result, and says whether that changed it.
+#[inline(always)]
+fn absorb<W: Value, C: Combine>(partial: &mut u64, value: W) -> bool {
+    let before: W = bytemuck::cast(*partial);
+    let after = C::combine(before, value);
+    *partial = bytemuck::cast(after);
+    !after.same(before)
+}
+
+#[inline(always)]
+unsafe fn row_of<'a, T>(tile: Tile, row: usize, extent: Extent) -> &'a [T] {
+    // SAFETY: the caller gives a valid tile of dense rows.
+    unsafe { std::slice::from_raw_parts(Grid::<T>::from(tile).at(row, 0), extent.cols) }
+}
+
+unsafe fn fold_rows<T: Value, C: Combine>(partials: &mut Partials, tile: Tile, extent: Extent, first: usize) {
+    simd! {
+        for row in 0..extent.rows {
+            // SAFETY: the caller gives a valid tile of dense rows.
+            let values = unsafe { row_of::<T>(tile, row, extent) };
+            let result = fold_run::<T, C>(values, |value| value);
+            if absorb::<_, C>(&mut partials.values[row], result.widen()) && C::LOCATES {
+                partials.positions[row] = (first + position_of(values, result)) as u64;
+            }
+        }
+    }
+}
+
+/// Where a value that is among `values` first occurs.
+#[inline(always)]
+fn position_of<T: Value>(values: &[T], wanted: T) -> usize {
+    let mut start = 0;
+    for block in values.chunks(256) {
+        let mut first = u32::MAX;
+        for (at, value) in (0..).zip(block) {
+            first = first.min(if value.same(wanted) { at } else { u32::MAX });
+        }
+        if first != u32::MAX {
+            return start + first as usize;
+        }
+        start += block.len();
+    }
+    0
+}
+
+/// Room for one value of each column, on the stack.
+#[inline(always)]
+fn columns<T: Copy>(room: &mut [std::mem::MaybeUninit<T>; MAX_WIDTH], cols: usize, value: T) -> &mut [T] {
+    let room = &mut room[..cols];
+    room.fill(std::mem::MaybeUninit::new(value));
+    // SAFETY: it has just been filled.
+    unsafe { room.assume_init_mut() }
+}
+
+unsafe fn fold_columns<T: Value, C: Combine>(partials: &mut Partials, tile: Tile, extent: Extent, _: usize) {
+    simd! {
+        let mut room = [const { std::mem::MaybeUninit::uninit() }; MAX_WIDTH];
+        let results = columns(&mut room, extent.cols, C::identity::<T>());
+        // SAFETY: the caller gives a valid tile of dense rows.
+        let row = |row| unsafe { row_of::<T>(tile, row, extent) };
+        for top in (0..extent.rows / 4).map(|block| block * 4) {
+            let (a, b, c, d) = (row(top), row(top + 1), row(top + 2), row(top + 3));
+            for col in 0..extent.cols {
+                let four = C::combine(C::combine(a[col], b[col]), C::combine(c[col], d[col]));
+                results[col] = C::combine(results[col], four);
+            }
+        }
+        for rest in extent.rows / 4 * 4..extent.rows {
+            for (result, &value) in results.iter_mut().zip(row(rest)) {
+                *result = C::combine(*result, value);
+            }
+        }
+        for (partial, result) in partials.values.iter_mut().zip(results) {
+            absorb::<_, C>(partial, result.widen());
+        }
+    }
+}
+
+unsafe fn locate_in_columns<T: Value, C: Combine>(
+    partials: &mut Partials,
+    tile: Tile,
+    extent: Extent,
+    first: usize,
+) {
+    simd! {
+        let mut room = [const { std::mem::MaybeUninit::uninit() }; MAX_WIDTH];
+        let mut row_room = [const { std::mem::MaybeUninit::uninit() }; MAX_WIDTH];
+        let best = columns(&mut room, extent.cols, C::identity::<T>());
+        let best_rows = columns(&mut row_room, extent.cols, 0u32);
+        for row in 0..extent.rows {
+            // SAFETY: the caller gives a valid tile of dense rows.
+            let values = unsafe { row_of::<T>(tile, row, extent) };
+            for col in 0..extent.cols {
+                let winner = C::combine(best[col], values[col]);
+                best_rows[col] = if winner.same(best[col]) { best_rows[col] } else { row as u32 };
+                best[col] = winner;
+            }
+        }
+        let (values, positions) = (&mut partials.values[..extent.cols], &mut partials.positions[..extent.cols]);
+        for col in 0..extent.cols {
+            let wins = absorb::<_, C>(&mut values[col], best[col].widen());
+            positions[col] = if wins { first as u64 + u64::from(best_rows[col]) } else { positions[col] };
+        }
+    }
+}
+
+fn merge<W: Value, C: Combine>(earlier: &mut Partials, later: &Partials) {
+    for (at, (partial, &bits)) in earlier.values.iter_mut().zip(&*later.values).enumerate() {
+        if absorb::<W, C>(partial, bytemuck::cast(bits)) && C::LOCATES {
+            earlier.positions[at] = later.positions[at];
+        }
+    }
+}
