@@ -151,7 +151,7 @@ fn an_anomaly_names_the_op_and_the_line() {
     let line = format!("autograd.rs:{}", line!() + 1);
     assert_refused(&["log", "[1]", &line], || detect_anomaly(|| (&x * 2).log() + 1));
     let line = format!("autograd.rs:{}", line!() + 1);
-    let y = (leaf([0.0]).sqrt() * 0).sum();
+    let y = (leaf([0.0]).sqrt() * 0.0).sum();
     assert_refused(&["gradient of sqrt", &line], || detect_anomaly(|| y.backward()));
     assert!(x.log().isnan().any().item::<bool>());
 }
