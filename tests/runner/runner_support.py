@@ -73,7 +73,7 @@ def run(*arguments: object, env: dict[str, str] | None = None) -> Run:
     with TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         command = ["tensorbook", "test", "--junit", str(report), *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, env=env, timeout=900)
+        done = subprocess.run(command, check=False, capture_output=True, text=True, env=env, timeout=900)
         verdicts = read_junit(report) if report.exists() else []
     return Run(done.returncode, done.stdout + done.stderr, verdicts)
 

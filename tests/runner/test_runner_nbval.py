@@ -61,7 +61,7 @@ def test_verdicts_are_those_of_nbval(tmp_path, theirs, ours):
         report,
         path,
     ]
-    subprocess.run(nbval, cwd=tmp_path, capture_output=True)
+    subprocess.run(nbval, check=False, cwd=tmp_path, capture_output=True)
     expected = [verdict.kind for verdict in read_junit(report)]
     assert set(expected) == {"passed", "failure", "skipped"}
 

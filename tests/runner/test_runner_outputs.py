@@ -118,6 +118,7 @@ EDITS = [
         "h = display(2, display_id=True)",
     ),
     Edit("an update of an earlier cell", "h.update(3)", "h.update(3)"),
+    Edit("a blanked display", "pass", "display(1, display_id=True).update({}, raw=True)"),
     Edit("cleared frames", "frames(1, 2, 9)", "frames(9)"),
     Edit("the last frame", "frames(1, 9)", "frames(1, 8)", "- 9\n\\+ 8"),
     Edit("a traceback", "1 / 0", "\n\n2 / 0", tags=FAILS),
