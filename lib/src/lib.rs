@@ -8,6 +8,7 @@ mod dtype;
 mod error;
 mod formula;
 pub mod host;
+pub mod io;
 pub mod layout;
 mod ops;
 mod parallel;
@@ -33,6 +34,7 @@ pub mod prelude {
     pub use half::{bf16, f16};
 
     pub use crate::host::Show;
+    pub use crate::io::{Csv, NamedTensors, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
     pub use crate::{DType, Device, Tensor, detect_anomaly, manual_seed, no_grad, s};
 }

@@ -9,6 +9,7 @@ import time
 from shutil import which
 
 import pytest
+from conftest import NO_BACKGROUND_TRAFFIC
 from playwright.sync_api import sync_playwright
 from runner_support import code, notebook, run, v4, write
 
@@ -110,7 +111,9 @@ def test_the_html_report_shows_both_sides_and_runs_nothing(tmp_path):
     report = tmp_path / "reports/report.html"
     assert run(write(tmp_path / "<a>.ipynb", notebook(*cells)), "--html", report).kinds == ["failure"] * 2
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=which("chromium")).new_page()
+        page = playwright.chromium.launch(
+            executable_path=which("chromium"), args=NO_BACKGROUND_TRAFFIC
+        ).new_page()
         page.goto(report.as_uri())
         assert "<a>.ipynb" in page.inner_text("h2")
         saved, new = page.locator(".sides pre").all()

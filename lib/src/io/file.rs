@@ -1,0 +1,137 @@
+//! An open file whose tensors are listed, but not yet read.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::catalog::{Catalog, Entry, Item};
+use super::named::unknown_name;
+use super::{NamedTensors, format};
+use crate::error::{bail, ensure};
+use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor};
+
+/// A tensor file of any size. Opening it reads only its index, and it displays as a table of that.
+pub struct TensorFile {
+    path: PathBuf,
+    file: File,
+    catalog: Catalog,
+}
+
+impl TensorFile {
+    /// Opens a file in any format that [`Tensor::load`] reads.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_path(path.as_ref())
+    }
+
+    /// The name, shape and dtype of each tensor, in order.
+    pub fn descriptors(&self) -> Vec<Descriptor> {
+        let describe = |entry: &Entry| {
+            let (dtype, layout) = self.catalog.describe(entry.item.as_ref().ok()?);
+            Some(Descriptor::new(&self.name_of(entry), layout.shape(), dtype, Device::Cpu))
+        };
+        self.catalog.entries.iter().filter_map(describe).collect()
+    }
+
+    /// Reads one tensor.
+    pub fn get(&self, name: &str) -> Result<Tensor> {
+        let names: Vec<_> = self.catalog.entries.iter().map(|entry| self.name_of(entry)).collect();
+        match names.iter().position(|known| known == name) {
+            Some(index) => self.read(&self.catalog.entries[index], &mut self.no_storages()),
+            None => Err(failure(&self.path, unknown_name(name, names.iter().map(String::as_str).collect()))),
+        }
+    }
+
+    /// Reads every tensor. Those that share a storage in the file share one in memory.
+    pub fn load(&self) -> Result<NamedTensors> {
+        let (mut all, mut storages) = (NamedTensors::default(), self.no_storages());
+        let has_readable = self.catalog.entries.iter().any(|entry| entry.item.is_ok());
+        for entry in &self.catalog.entries {
+            match &entry.item {
+                Err(reason) if has_readable => drop(all.left_out.insert(self.name_of(entry), reason.clone())),
+                _ => all.insert(&self.name_of(entry), &self.read(entry, &mut storages)?),
+            }
+        }
+        Ok(all)
+    }
+
+    fn open_path(path: &Path) -> Result<Self> {
+        let open = || {
+            let file = open_file(path)?;
+            let catalog = format::catalog(&file)?;
+            catalog.check_fits(file.metadata()?.len())?;
+            let mut names = HashSet::new();
+            if let Some(entry) = catalog.entries.iter().find(|entry| !names.insert(&entry.name)) {
+                bail!("two of its tensors are named `{}`", entry.name);
+            }
+            Ok(Self { path: path.to_owned(), file, catalog })
+        };
+        open().map_err(|error| failure(path, error))
+    }
+
+    pub(super) fn only(&self) -> Result<Tensor> {
+        let entries = &self.catalog.entries;
+        let is_tensor = |entry: &&Entry| entries.len() == 1 || !matches!(entry.item, Ok(Item::Numbers(_)));
+        let problem = match entries.iter().filter(is_tensor).collect::<Vec<_>>().as_slice() {
+            [entry] => return self.read(entry, &mut self.no_storages()),
+            [] => "it holds no tensor".into(),
+            several => {
+                let first: Vec<_> = several.iter().take(3).map(|entry| entry.name.as_str()).collect();
+                format!("it holds {} tensors, among them {first:?}; use Tensor::load_multi", several.len())
+            }
+        };
+        Err(failure(&self.path, Error::new(problem)))
+    }
+
+    fn read(&self, entry: &Entry, storages: &mut [Option<Storage>]) -> Result<Tensor> {
+        let tensor = match &entry.item {
+            Ok(Item::Stored { block, layout }) => self.read_view(*block, layout, &mut storages[*block]),
+            Ok(Item::Decoded(tensor) | Item::Numbers(tensor)) => Ok(tensor.shallow_clone()),
+            Err(reason) => Err(reason.clone()),
+        };
+        let tensor = match entry.name.as_str() {
+            "" => tensor,
+            name => {
+                tensor.map(|tensor| tensor.named(name)).map_err(|error| error.context(format!("`{name}`")))
+            }
+        };
+        tensor.map_err(|error| failure(&self.path, error))
+    }
+
+    fn read_view(&self, block: usize, layout: &Layout, loaded: &mut Option<Storage>) -> Result<Tensor> {
+        let block = &self.catalog.blocks[block];
+        let storage = match loaded {
+            Some(storage) => storage,
+            None => loaded.insert(block.load(&self.file)?),
+        };
+        Tensor::from_storage(storage.clone(), block.dtype(), layout.clone())
+    }
+
+    fn no_storages(&self) -> Vec<Option<Storage>> {
+        vec![None; self.catalog.blocks.len()]
+    }
+
+    /// A tensor without a name goes by its file's.
+    fn name_of(&self, entry: &Entry) -> String {
+        match entry.name.as_str() {
+            "" => self.path.file_stem().unwrap_or_default().to_string_lossy().into(),
+            name => name.into(),
+        }
+    }
+}
+
+pub(super) fn open_file(path: &Path) -> Result<File> {
+    // Opening a pipe would wait for ever.
+    ensure!(path.metadata()?.is_file(), "it is not a regular file");
+    Ok(File::open(path)?)
+}
+
+pub(super) fn failure(path: &Path, error: Error) -> Error {
+    error.context(format!("cannot load {}", path.display()))
+}
+
+impl fmt::Debug for TensorFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.descriptors()).finish()
+    }
+}
