@@ -12,7 +12,7 @@ pub mod io;
 pub mod layout;
 mod ops;
 mod parallel;
-mod render;
+pub mod render;
 mod scoped;
 mod simd;
 pub mod storage;
@@ -26,6 +26,7 @@ pub use half;
 pub use layout::{Layout, Shape, Strides};
 pub use ops::{Operand, Target, Tensors, manual_seed};
 pub use parallel::num_threads;
+pub use plotters;
 pub use storage::Storage;
 pub use tensor::{Descriptor, Tensor, TensorData};
 
@@ -36,5 +37,6 @@ pub mod prelude {
     pub use crate::host::Show;
     pub use crate::io::{Csv, NamedTensors, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
+    pub use crate::render::{Colormap, LivePlot, PrintOptions, display, progress, set_print_options};
     pub use crate::{DType, Device, Tensor, detect_anomaly, manual_seed, no_grad, s};
 }

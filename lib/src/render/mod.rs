@@ -1,7 +1,51 @@
-//! How tensors display themselves.
+//! How tensors look: in a notebook, in a terminal and in a file.
+//!
+//! A tensor shows itself as a card. [`Tensor::table`](crate::Tensor::table), `heatmap`, `image`, `hist`, `plot`,
+//! `scatter_plot`, `explain` and `diff_with` return values that show themselves too, and take options.
+//!
+//! ```
+//! use tensorbook::prelude::*;
+//!
+//! let scores = Tensor::new([[0.9f32, 0.1], [0.25, 0.75]]);
+//! let table = scores.table().title("Confusion").row_labels(["cat", "dog"]).precision(2);
+//! assert!(table.to_string().contains("dog  0.25  0.75"));
+//! ```
 
-impl std::fmt::Debug for crate::Tensor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Tensor({} on {})", self.describe(), self.device())
-    }
-}
+#[macro_use]
+mod page;
+
+mod card;
+mod chart;
+mod color;
+mod diff;
+mod excerpt;
+mod explain;
+mod group;
+mod heatmap;
+mod hist;
+mod html;
+mod image;
+mod live;
+mod number;
+mod picture;
+mod plot;
+mod pool;
+mod readers;
+mod record;
+mod source;
+mod stats;
+mod summary;
+mod table;
+mod text;
+
+pub use card::Card;
+pub use color::Colormap;
+pub use diff::Diff;
+pub use explain::Explain;
+pub use group::show_named;
+pub use hist::Hist;
+pub use image::Image;
+pub use live::{DisplayHandle, Displayable, LivePlot, Progress, display, flush_live, progress};
+pub use plot::Plot;
+pub use record::TENSOR_MIME;
+pub use text::{PrintOptions, print_options, set_print_options};

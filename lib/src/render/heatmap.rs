@@ -1,0 +1,245 @@
+//! Values as a heatmap: facets with axes, beside a colour bar.
+
+use super::color::{self, Scale};
+use super::excerpt::Stack;
+use super::number::{brief, grouped};
+use super::picture::{Anchor, Area, Picture, Pixels, Raster, contact_sheet, text_width};
+use super::pool::{Cells, pool};
+use super::summary::Summary;
+use super::table::{Labels, label};
+
+/// The height of a line of labels.
+const LINE: f64 = 13.0;
+/// The width within which facets are set side by side.
+const PAGE_WIDTH: f64 = 680.0;
+const GAP: f64 = 14.0;
+const MAX_FACETS: usize = 32;
+/// The bytes that a facet takes apart from its pixels, and that each of those takes at worst.
+const FACET_BYTES: usize = 1400;
+const PIXEL_BYTES: f64 = 1.25;
+/// With more cells that are not finite than this, they can be seen without rings around them.
+const MAX_RINGS: usize = 16;
+
+/// The heatmap of a tensor with elements, and notes on what it leaves out.
+pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usize) -> (Picture, Vec<String>) {
+    let stack = Stack::new(&summary.tensor().shape());
+    let stored = Stack::new(summary.source.shape());
+    let facets = stack.facets().min(MAX_FACETS).min(room / (2 * FACET_BYTES)).max(1);
+    let most_labels = room / 400;
+    let (width, height) = facet_size(&stack, labels, facets, most_labels);
+    let pixels = (room / facets).saturating_sub(FACET_BYTES) as f64 / PIXEL_BYTES;
+    let block = block_size(&stored, (width, height), pixels as usize);
+
+    let row_ticks = if stack.rank() < 2 && labels.rows.is_empty() {
+        Vec::new()
+    } else {
+        ticks(&labels.rows, stack.rows, height, 26.0, most_labels)
+    };
+    let col_ticks =
+        ticks(&labels.cols, stack.cols, width, text_width(&stack.cols.to_string()) + 18.0, most_labels);
+    let widest = |ticks: &[Tick]| ticks.iter().map(|tick| text_width(&tick.text)).fold(0.0, f64::max);
+    let slanted = !labels.cols.is_empty() && widest(&col_ticks) > width / col_ticks.len() as f64 - 2.0;
+    let overhang = widest(&col_ticks[..col_ticks.len().min(if slanted { 8 } else { 1 })]) * 0.65;
+    let left = (widest(&row_ticks) + 8.0).max(overhang).ceil();
+    let bottom = if slanted { widest(&col_ticks) * 0.77 + 18.0 } else { 20.0 };
+
+    let caption = |facet| stack.caption(facet);
+    let top = if stack.rank() > 2 { LINE + 5.0 } else { 6.0 };
+    let pitch =
+        caption(facets - 1).map_or(width, |caption| width.max(text_width(&caption) * 0.8)).ceil() + GAP;
+    let across = balanced(facets, (PAGE_WIDTH / pitch) as usize);
+    let body_height = facets.div_ceil(across) as f64 * (top + height + 4.0) - 4.0;
+    let bar = Area {
+        x: left + across as f64 * pitch,
+        y: top,
+        width: 10.0,
+        height: (body_height - top).clamp(44.0, 200.0),
+    };
+    let mut picture = Picture::new(bar.x + 76.0, (body_height + bottom).max(bar.y + bar.height + 8.0));
+
+    let palette = scale.palette();
+    for facet in 0..facets {
+        let (x, y) =
+            (left + (facet % across) as f64 * pitch, top + (facet / across) as f64 * (top + height + 4.0));
+        let area = Area { x, y, width, height };
+        let cells = pool(summary, facet, block);
+        picture.raster(area, &raster(&cells, scale, &palette));
+        ring_specials(&mut picture, area, &cells);
+        if let Some(caption) = caption(facet) {
+            picture.text((x, y - 9.0), Anchor::Start, &caption);
+        }
+        if facet % across == 0 {
+            row_axis(&mut picture, area, &row_ticks);
+        }
+        if facet + across >= facets {
+            col_axis(&mut picture, area, &col_ticks, slanted);
+        }
+    }
+    color_bar(&mut picture, bar, scale, summary);
+
+    let mut notes = Vec::new();
+    if facets < stack.facets() {
+        notes.push(format!("Showing the first {facets} of {} slices.", grouped(stack.facets())));
+    }
+    if block != (1, 1) {
+        let (rows, cols) = block;
+        notes.push(format!(
+            "A cell shows one element of a {rows}×{cols} block: its NaN, Inf or outlier, if it has one."
+        ));
+    }
+    for (ticks, labels, noun) in [(&row_ticks, &labels.rows, "row"), (&col_ticks, &labels.cols, "column")] {
+        if ticks.len() < labels.len() {
+            notes.push(format!("Showing {} of {} {noun} labels.", ticks.len(), grouped(labels.len())));
+        }
+    }
+    (picture, notes)
+}
+
+/// The pixels alone, as a file.
+pub(super) fn png(summary: &Summary, scale: &Scale) -> Vec<u8> {
+    let stored = Stack::new(summary.source.shape());
+    let facets = Stack::new(&summary.tensor().shape()).facets().min(1024);
+    let across = balanced(facets, facets.isqrt() + 1);
+    let side = (4096 / across) as f64;
+    let block = block_size(&stored, (side, side), usize::MAX);
+    let palette = scale.palette();
+    let tiles: Vec<Raster> =
+        (0..facets).map(|facet| raster(&pool(summary, facet, block), scale, &palette)).collect();
+    contact_sheet(&tiles, across, (512 / (across * stored.cols.max(stored.rows))).max(1))
+}
+
+/// How many of `count` things go in a row of at most `most`, so that rows are about as long as each other.
+pub(super) fn balanced(count: usize, most: usize) -> usize {
+    count.div_ceil(count.div_ceil(most.max(1)))
+}
+
+/// The width and height of one facet on the page.
+fn facet_size(stack: &Stack, labels: &Labels, facets: usize, most_labels: usize) -> (f64, f64) {
+    let (most_width, most_height) = match facets {
+        1 => (560.0, 320.0),
+        2 => (280.0, 260.0),
+        3..=6 => (200.0, 200.0),
+        7..=12 => (140.0, 140.0),
+        _ => (84.0, 84.0),
+    };
+    let (cols, rows) = (stack.cols as f64, stack.rows as f64);
+    let zoom = (most_width / cols).min(most_height / rows).min(32.0);
+    // Whole pixels keep all cells the same size.
+    let zoom = if zoom >= 1.0 { (zoom + 0.3).floor() } else { zoom };
+    let side = |len: f64, labels: &[String]| {
+        let for_labels = if facets <= 2 { labels.len().min(most_labels).min(72) as f64 * LINE } else { 0.0 };
+        (len * zoom).max((len * 28.0).min(most_height / 3.0)).max(for_labels).round()
+    };
+    (side(cols, &labels.cols), side(rows, &labels.rows))
+}
+
+/// The rows and columns of elements in a cell, so that every cell gets a pixel and there are at most `cells`.
+fn block_size(stored: &Stack, (width, height): (f64, f64), cells: usize) -> (usize, usize) {
+    let mut block = (stored.rows.div_ceil(height as usize), stored.cols.div_ceil(width as usize));
+    loop {
+        // Once detail is lost anyway, a smaller notebook is worth more than a finer sample.
+        let most = if block == (1, 1) { cells } else { cells / 4 };
+        let (rows, cols) = (stored.rows.div_ceil(block.0), stored.cols.div_ceil(block.1));
+        if rows * cols <= most.max(64) {
+            return block;
+        }
+        let grow =
+            |size: usize, count: usize| if count * 4 > rows.max(cols) { size + 1 + size / 16 } else { size };
+        block = (grow(block.0, rows), grow(block.1, cols));
+    }
+}
+
+fn raster(cells: &Cells, scale: &Scale, palette: &[color::Rgb]) -> Raster {
+    let bytes = cells.values.iter().map(|&value| scale.level(value)).collect();
+    Raster { width: cells.cols, height: cells.rows, pixels: Pixels::Palette(palette.to_vec()), bytes }
+}
+
+/// Draws the eye to the few cells that are not finite, when they are too small to notice.
+fn ring_specials(picture: &mut Picture, area: Area, cells: &Cells) {
+    let (width, height) = (area.width / cells.cols as f64, area.height / cells.rows as f64);
+    let specials = cells.values.iter().enumerate().filter(|(_, value)| !value.is_finite());
+    let specials: Vec<_> = specials.take(MAX_RINGS + 1).collect();
+    if specials.len() > MAX_RINGS || width.min(height) > 8.0 {
+        return;
+    }
+    for (place, value) in specials {
+        let (row, col) = ((place / cells.cols) as f64, (place % cells.cols) as f64);
+        let color = if value.is_nan() { color::NAN } else { color::INFINITY };
+        picture.ring((area.x + (col + 0.5) * width, area.y + (row + 0.5) * height), color);
+    }
+}
+
+struct Tick {
+    /// Pixels along the axis.
+    at: f64,
+    text: String,
+}
+
+/// As many labels as fit on an axis of `len` elements; with no labels, round indices `spacing` pixels apart.
+fn ticks(labels: &[String], len: usize, pixels: f64, spacing: f64, most: usize) -> Vec<Tick> {
+    let step = if labels.is_empty() {
+        let least = (len as f64 * spacing / pixels).max(1.0);
+        let decade = 10f64.powf(least.log10().floor());
+        [1.0, 2.0, 5.0].map(|m| m * decade).into_iter().find(|&step| step >= least).unwrap_or(10.0 * decade)
+            as usize
+    } else {
+        len.div_ceil(((pixels / (LINE - 2.0)) as usize).min(most).max(1))
+    };
+    let tick = |index| Tick { at: (index as f64 + 0.5) / len as f64 * pixels, text: label(labels, index) };
+    (0..len).step_by(step).map(tick).collect()
+}
+
+fn row_axis(picture: &mut Picture, area: Area, ticks: &[Tick]) {
+    picture.stroke(
+        &ticks.iter().map(|tick| format!("M{} {:.1}h-3", area.x, area.y + tick.at)).collect::<String>(),
+    );
+    for tick in ticks {
+        picture.text((area.x - 6.0, area.y + tick.at), Anchor::End, &tick.text);
+    }
+}
+
+fn col_axis(picture: &mut Picture, area: Area, ticks: &[Tick], slanted: bool) {
+    let y = area.y + area.height;
+    picture.stroke(&ticks.iter().map(|tick| format!("M{:.1} {y}v3", area.x + tick.at)).collect::<String>());
+    let (anchor, drop) = if slanted { (Anchor::Slanted, 7.0) } else { (Anchor::Middle, 11.0) };
+    for tick in ticks {
+        picture.text((area.x + tick.at, y + drop), anchor, &tick.text);
+    }
+}
+
+fn color_bar(picture: &mut Picture, bar: Area, scale: &Scale, summary: &Summary) {
+    let mut key = |y: f64, color, text: &str| {
+        picture.fill(Area { y, height: bar.width, ..bar }, color);
+        picture.text((bar.x + 15.0, y + 5.0), Anchor::Start, text);
+    };
+    let (min, max) = summary.extent();
+    if summary.stats.finite.is_none() {
+        return;
+    } else if summary.tensor().dtype() == crate::DType::Bool {
+        key(bar.y, scale.map.at(scale.position(1.0)), "true");
+        return key(bar.y + 16.0, scale.map.at(scale.position(0.0)), "false");
+    } else if min == max {
+        return key(bar.y, scale.map.at(scale.position(min)), &brief(min));
+    }
+    let stops: String = (0..=10u8)
+        .map(|stop| {
+            format!(
+                "<stop offset='{}' stop-color='{}'/>",
+                f64::from(stop) / 10.0,
+                scale.map.at(f64::from(10 - stop) / 10.0)
+            )
+        })
+        .collect();
+    picture.body += &format!("<linearGradient id='bar' x2='0' y2='1'>{stops}</linearGradient>");
+    picture.fill(bar, "url(#bar)");
+    let middle = if scale.low < 0.0 && scale.high > 0.0 { 0.0 } else { scale.low / 2.0 + scale.high / 2.0 };
+    let marks = [
+        (scale.high, if max > scale.high { "≥ " } else { "" }),
+        (scale.low, if min < scale.low { "≤ " } else { "" }),
+    ];
+    let clear_of_ends = (0.5 - (scale.position(middle) - 0.5).abs()) * (bar.height - 8.0) > LINE;
+    for (value, prefix) in marks.into_iter().chain(clear_of_ends.then_some((middle, ""))) {
+        let y = bar.y + 4.0 + (1.0 - scale.position(value)) * (bar.height - 8.0);
+        picture.text((bar.x + 15.0, y), Anchor::Start, &format!("{prefix}{}", brief(value)));
+    }
+}
