@@ -121,8 +121,8 @@ impl Scale {
         }
         let position = self.position(value);
         self.map.at(match self.map {
-            Colormap::Blues => 0.04 + position * 0.66,
-            map if map.diverges() => 0.5 + (position - 0.5) * 0.72,
+            Colormap::Blues => 0.04 + position * 0.54,
+            map if map.diverges() => 0.5 + (position - 0.5) * 0.6,
             _ => position,
         })
     }

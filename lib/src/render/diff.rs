@@ -8,7 +8,7 @@ use super::number::{brief, grouped};
 use super::page::{Page, Render};
 use super::plot::check_copyable;
 use super::record::{Detail, record};
-use super::summary::{Names, Summary};
+use super::summary::{Names, Summary, kind};
 use super::text::columns;
 use crate::{DType, Tensor};
 
@@ -104,7 +104,7 @@ impl Render for Diff {
         let (shared, signed) = (Scale::new(both, None, None), gaps.scale(Some(Colormap::RedBlue), None));
         let panel = |name: &str, summary: &Summary, scale: &Scale| {
             let (body, _) = Look::default().body(summary, scale, room.saturating_sub(4000) / 3);
-            let kind = html::dim(&summary.tensor().describe());
+            let kind = html::dim(&kind(summary.tensor()));
             html::beside(&format!(
                 "<div><b>{}</b> {kind} {}</div>{body}",
                 escape(name),
@@ -119,8 +119,8 @@ impl Render for Diff {
             title: self.title.clone(),
             text: format!(
                 "{a_name} {}, {b_name} {}: {verdict}\n{largest}",
-                a.tensor().describe(),
-                b.tensor().describe()
+                kind(a.tensor()),
+                kind(b.tensor())
             )
             .trim_end()
             .to_owned(),

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::color::{Colormap, Rgb, SERIES};
 use super::excerpt::{Excerpt, Picks};
-use super::html::{self, MONO, ROW, RULE, escape};
+use super::html::{self, MONO, ROW, escape};
 use super::number::{Format, bytes, counted, grouped};
 use super::page::{Page, Render, fit};
 use super::readers::{Readers, readers, slots_used};
 use super::record::record_of;
 use super::source::fetch;
-use super::summary::{Names, facts_html, facts_text, identity_html};
+use super::summary::{Names, facts_html, facts_text, identity_html, kind};
 use super::table::{self, Labels};
 use super::text::{self, print_options};
 use crate::error::OrPanic;
@@ -102,9 +102,10 @@ impl Render for Explain {
         let draw = |room: usize| {
             let cells = (room / shown.len() / 450).clamp(1, MAX_WHOLE);
             let sections: Vec<Section> = groups.iter().map(|views| Section::new(views, cells)).collect();
-            let rule = format!("<div style=\"margin:10px 0 4px;border-top:{RULE}\"></div>");
-            let html = sections.iter().map(Section::html).collect::<Vec<_>>().join(&rule);
-            (html, sections.iter().map(Section::text).collect::<Vec<_>>().join("\n\n"))
+            let html: String = sections.iter().map(|section| html::beside(&section.html())).collect();
+            let text = sections.iter().map(Section::text).collect::<Vec<_>>().join("\n\n");
+            let legend = legend(&sections.iter().flat_map(Section::marks).collect::<String>());
+            (html + &html::note(&legend), format!("{text}\n{legend}"))
         };
         let (html, text) = fit(room.saturating_sub(2000), |(html, _)| html.len(), draw);
 
@@ -197,6 +198,12 @@ impl<'a> Section<'a> {
         (&self.slots[place].1, Rgb(color.map(|channel| 255 - ((255 - u16::from(channel)) * 9 / 16) as u8)))
     }
 
+    /// All that stands under the slots.
+    fn marks(&self) -> Vec<String> {
+        let marks = |view: &View| view.readers(&self.strip).iter().map(|readers| view.mark(readers.as_ref())).collect();
+        self.views.iter().map(marks).collect()
+    }
+
     fn heading(&self) -> String {
         let size = bytes(self.storage.nbytes() as f64);
         format!("{} of {}, {size}", counted(self.storage.numel(), "slot"), self.storage.dtype())
@@ -219,7 +226,7 @@ impl<'a> Section<'a> {
             html::table(2)
         );
         let gap = "<td style=\"padding:0\"></td>";
-        let mut marks = String::new();
+        
         for line in self.lines() {
             let readers: Vec<Vec<Option<Readers>>> =
                 self.views.iter().map(|view| view.readers(line)).collect();
@@ -246,12 +253,12 @@ impl<'a> Section<'a> {
                     let style =
                         if mark.contains('×') { "font-size:10px;font-weight:700" } else { "font-size:10px" };
                     out += &centred(&mark, style);
-                    marks += &mark;
+                    
                 }
             }
             out += "</tr><tr style=\"background:none;height:6px\"></tr>";
         }
-        out + "</table>" + &html::note(&legend(&marks))
+        out + "</table>"
     }
 
     fn view_html(&self, view: &View) -> String {
@@ -269,15 +276,14 @@ impl<'a> Section<'a> {
             let content = format!("{value}<div style=\"font-size:9px;opacity:0.7\">@{slot}</div>");
             cell(&content, &format!("{index:?}: slot {} = {slot}", formula(view.layout(), &terms)), color)
         };
-        out += &table::grid(excerpt, &Labels::default(), view.indices().iter().map(element).collect());
-        out + &excerpt.omission().map_or_else(String::new, |note| html::note(&note))
+        out + &table::grid(excerpt, &Labels::default(), 2, view.indices().iter().map(element).collect())
     }
 
     fn text(&self) -> String {
         let mut parts = Vec::new();
         for view in &self.views {
             let mut lines =
-                vec![format!("{}: {}, {}", view.name, view.tensor.describe(), facts_text(&view.facts()))];
+                vec![format!("{}: {}, {}", view.name, kind(view.tensor), facts_text(&view.facts()))];
             if let Some(excerpt) = &view.excerpt {
                 lines.push(format!("slot = {}", formula(view.layout(), &axis_letters(view.layout()))));
                 let slots = view.indices().into_iter().map(|index| view.layout().slot(&index));
@@ -287,7 +293,7 @@ impl<'a> Section<'a> {
             parts.push(lines.join("\n"));
         }
         parts.push(format!("storage: {}", self.heading()));
-        let mut marks = String::new();
+        
         for line in self.lines() {
             let row = |head: &str, cell: &dyn Fn(usize) -> String| -> Vec<String> {
                 [head.to_owned()]
@@ -301,11 +307,11 @@ impl<'a> Section<'a> {
             ];
             for view in &self.views {
                 rows.push(row(view.name, &|slot| view.mark(Some(&readers(view.layout(), slot)))));
-                marks.extend(rows[rows.len() - 1][1..].iter().map(String::as_str));
+                
             }
             parts.push(text::columns(&rows, 1));
         }
-        parts.push(legend(&marks));
+        
         parts.join("\n")
     }
 }

@@ -6,7 +6,7 @@ use super::html::{self, ROW, clip_label, escape};
 use super::number::{brief, bytes, counted, grouped};
 use super::page::{Page, ROOM, Render};
 use super::record::{Detail, record};
-use super::summary::{Names, Summary};
+use super::summary::{Names, Summary, kind};
 use super::text::columns;
 use crate::Tensor;
 use crate::host::{Bundle, Show};
@@ -83,7 +83,7 @@ fn inventory(tensors: &[(&str, &Tensor)], room: usize) -> Page {
             .finite
             .as_ref()
             .map(|f| [f.min.brief(), f.max.brief(), brief(f.mean), brief(f.std)]);
-        let mut line = vec![clip_label(name), tensor.describe(), tensor.device().to_string()];
+        let mut line = vec![clip_label(name), kind(tensor), tensor.device().to_string()];
         line.extend(numbers.unwrap_or_default());
         rows += ROW;
         rows.extend(line.iter().enumerate().map(|(col, text)| cell(col, text)));

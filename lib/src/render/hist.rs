@@ -22,7 +22,7 @@ pub struct Hist {
 impl Tensor {
     /// A histogram of all the elements.
     pub fn hist(&self) -> Hist {
-        let bins = (self.numel().isqrt()).clamp(10, 48);
+        let bins = if self.dtype().is_float() { self.numel().isqrt().clamp(10, 48) } else { 48 };
         Hist {
             tensor: self.shallow_clone(),
             title: None,

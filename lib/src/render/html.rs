@@ -11,6 +11,7 @@ use super::color::Rgb;
 
 pub(super) const MONO: &str = "font-family:Menlo,Consolas,monospace";
 pub(super) const RULE: &str = "1px solid rgba(128,128,128,0.3)";
+pub(super) const HEADER: &str = "padding:2px 7px;font-weight:400;opacity:0.65;white-space:nowrap";
 /// Opens a row without the stripes that front ends give to tables.
 pub(super) const ROW: &str = "<tr style=\"background:none\">";
 
@@ -94,7 +95,7 @@ pub(super) fn table(spacing: usize) -> String {
 
 /// A header cell around markup.
 pub(super) fn header(content: &str) -> String {
-    format!("<th style=\"padding:2px 7px;font-weight:400;opacity:0.65;white-space:nowrap\">{content}</th>")
+    format!("<th style=\"{HEADER}\">{content}</th>")
 }
 
 /// A block that flows beside its neighbours.

@@ -94,7 +94,7 @@ impl Summary {
         let tensor = self.tensor();
         let name = self.names.own.as_ref().map_or_else(String::new, |name| format!("{name}: "));
         let states: String = states(tensor, memory).iter().map(|(state, _)| format!(", {state}")).collect();
-        let mut lines = vec![format!("{name}{} on {}{states}", tensor.describe(), tensor.device())];
+        let mut lines = vec![format!("{name}{} on {}{states}", kind(tensor), tensor.device())];
         if memory {
             lines.push(facts_text(&memory_facts(tensor, &self.names)));
         }
@@ -158,7 +158,8 @@ impl Summary {
         let width = counts.len() * 4;
         let svg = format!(
             "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width} 16' preserveAspectRatio='none'>\
-             <path d='{bars}' stroke='{BLUE}' stroke-width='3.2'/></svg>"
+             <path d='M0 15.5H{width}' stroke='{BLUE}' opacity='.3'/><path d='{bars}' stroke='{BLUE}' \
+             stroke-width='3.2'/></svg>"
         );
         img(&svg, "histogram", "width:72px;height:16px;margin:0 10px 0 0;vertical-align:-2px")
     }
@@ -184,6 +185,11 @@ impl Summary {
     }
 }
 
+/// Such as `f32 [2, 3]`.
+pub(super) fn kind(tensor: &Tensor) -> String {
+    format!("{} {:?}", tensor.dtype(), tensor.dims())
+}
+
 /// The first line of a card.
 pub(super) fn identity_html(tensor: &Tensor, name: Option<&str>, memory: bool) -> String {
     let name = name.map_or_else(String::new, |name| format!("<b>{}</b> ", escape(name)));
@@ -193,7 +199,7 @@ pub(super) fn identity_html(tensor: &Tensor, name: Option<&str>, memory: bool) -
         .collect();
     format!(
         "<div><span style=\"font-size:13px;margin-right:5px;{MONO}\">{name}{}</span>{chips}</div>",
-        tensor.describe()
+        kind(tensor)
     )
 }
 

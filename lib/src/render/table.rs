@@ -1,9 +1,9 @@
 //! Values as an HTML table.
 
-use super::color::{Rgb, Scale};
+use super::color::Scale;
 use super::excerpt::Excerpt;
-use super::html::{self, ROW, escape};
-use super::number::Format;
+use super::html::{self, HEADER, ROW, escape};
+use super::number::{Format, Value};
 use super::source::Source;
 use super::text::print_options;
 
@@ -47,49 +47,51 @@ pub(super) fn values(
     let indices = excerpt.indices();
     let values = source.values(&indices);
     let format = Format::new(&values, precision.or(print_options().precision));
-    let cells = indices.iter().zip(&values).map(|(index, &value)| {
-        cell(&format.spell(value), &format!("{index:?} = {}", value.exact()), scale.tint(value.to_f64()))
-    });
-    grid(excerpt, labels, cells.collect())
-        + &excerpt.omission().map_or_else(String::new, |note| html::note(&note))
+    let texts: Vec<String> = values.iter().map(|&value| format.spell(value)).collect();
+    let cell = |((index, value), text): ((&Vec<usize>, &Value), &String)| {
+        let (exact, color) = (value.exact(), scale.tint(value.to_f64()));
+        format!(
+            "<td title=\"{index:?} = {exact}\" style=\"padding:4px 7px;background:{color};color:{}\">{text}</td>",
+            color.ink()
+        )
+    };
+    let digits = texts.iter().map(String::len).max().unwrap_or(0);
+    grid(excerpt, labels, digits, indices.iter().zip(&values).zip(&texts).map(cell).collect())
 }
 
-/// A coloured cell. `content` and `tooltip` are markup.
-pub(super) fn cell(content: &str, tooltip: &str, color: Rgb) -> String {
-    let ink = color.ink();
-    format!("<td title=\"{tooltip}\" style=\"padding:4px 7px;background:{color};color:{ink}\">{content}</td>")
-}
-
-/// Lays out one `td` for each index of `excerpt`: a table with headers for each matrix.
-pub(super) fn grid(excerpt: &Excerpt, labels: &Labels, cells: Vec<String>) -> String {
+/// Lays out one `td` for each index of `excerpt`: a table with headers for each matrix, and a note on what is left
+/// out. Every column has room for `digits` characters.
+pub(super) fn grid(excerpt: &Excerpt, labels: &Labels, digits: usize, cells: Vec<String>) -> String {
     let mut cells = cells.into_iter();
     let mut out = String::from("<div>");
     for facet in &excerpt.facets {
         out += &html::beside(&match facet {
             Some(facet) => {
-                let caption = excerpt.stack.caption(*facet).unwrap_or_default();
-                let caption = if caption.is_empty() { caption } else { html::caption(&caption) };
-                caption + &matrix(excerpt, labels, &mut cells)
+                let caption = excerpt.stack.caption(*facet).map_or_else(String::new, |text| html::caption(&text));
+                caption + &matrix(excerpt, labels, digits, &mut cells)
             }
             None => html::caption("⋯"),
         });
     }
-    out + "</div>"
+    out + "</div>" + &excerpt.omission().map_or_else(String::new, |note| html::note(&note))
 }
 
-fn matrix(excerpt: &Excerpt, labels: &Labels, cells: &mut dyn Iterator<Item = String>) -> String {
+fn matrix(excerpt: &Excerpt, labels: &Labels, digits: usize, cells: &mut dyn Iterator<Item = String>) -> String {
     let rank = excerpt.stack.rank();
     let row_headers = rank >= 2 || !labels.rows.is_empty();
     // A vector continues on further lines rather than running off the page.
     let per_line = if rank == 1 && excerpt.cols.len() > 16 { 10 } else { excerpt.cols.len() };
+    let width = (digits.max(2) as f64 * 7.25).ceil();
+    let col_header = |col: &Option<usize>| match col {
+        Some(col) => format!("<th style=\"{HEADER};min-width:{width}px\">{}</th>", escape(&labels.col(*col))),
+        None => html::header("⋯"),
+    };
     let mut out = html::table(1);
     for cols in excerpt.cols.chunks(per_line) {
         if rank > 0 {
             out += ROW;
             out += if row_headers { "<th></th>" } else { "" };
-            out.extend(cols.iter().map(|col| {
-                html::header(&col.map_or("⋯".into(), |col| escape(&labels.col(col)).into_owned()))
-            }));
+            out.extend(cols.iter().map(col_header));
             out += "</tr>";
         }
         for row in &excerpt.rows {

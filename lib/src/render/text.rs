@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::excerpt::{Excerpt, ends};
 use super::number::Format;
 use super::source::Source;
-use super::summary::{Names, Summary};
+use super::summary::{Names, Summary, kind};
 use super::table::Labels;
 use crate::Tensor;
 
@@ -69,7 +69,7 @@ impl fmt::Display for Tensor {
 /// One line, such as `Tensor([[1, 2], [3, 4]], i64 [2, 2])`.
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Tensor({}, {}", nested(self, f.precision()), self.describe())?;
+        write!(f, "Tensor({}, {}", nested(self, f.precision()), kind(self))?;
         if self.device() != crate::Device::Cpu {
             write!(f, " on {}", self.device())?;
         }
