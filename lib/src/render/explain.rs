@@ -200,7 +200,9 @@ impl<'a> Section<'a> {
 
     /// All that stands under the slots.
     fn marks(&self) -> Vec<String> {
-        let marks = |view: &View| view.readers(&self.strip).iter().map(|readers| view.mark(readers.as_ref())).collect();
+        let marks = |view: &View| {
+            view.readers(&self.strip).iter().map(|readers| view.mark(readers.as_ref())).collect()
+        };
         self.views.iter().map(marks).collect()
     }
 
@@ -226,7 +228,7 @@ impl<'a> Section<'a> {
             html::table(2)
         );
         let gap = "<td style=\"padding:0\"></td>";
-        
+
         for line in self.lines() {
             let readers: Vec<Vec<Option<Readers>>> =
                 self.views.iter().map(|view| view.readers(line)).collect();
@@ -253,7 +255,6 @@ impl<'a> Section<'a> {
                     let style =
                         if mark.contains('×') { "font-size:10px;font-weight:700" } else { "font-size:10px" };
                     out += &centred(&mark, style);
-                    
                 }
             }
             out += "</tr><tr style=\"background:none;height:6px\"></tr>";
@@ -293,7 +294,7 @@ impl<'a> Section<'a> {
             parts.push(lines.join("\n"));
         }
         parts.push(format!("storage: {}", self.heading()));
-        
+
         for line in self.lines() {
             let row = |head: &str, cell: &dyn Fn(usize) -> String| -> Vec<String> {
                 [head.to_owned()]
@@ -307,11 +308,10 @@ impl<'a> Section<'a> {
             ];
             for view in &self.views {
                 rows.push(row(view.name, &|slot| view.mark(Some(&readers(view.layout(), slot)))));
-                
             }
             parts.push(text::columns(&rows, 1));
         }
-        
+
         parts.join("\n")
     }
 }

@@ -67,7 +67,8 @@ pub(super) fn grid(excerpt: &Excerpt, labels: &Labels, digits: usize, cells: Vec
     for facet in &excerpt.facets {
         out += &html::beside(&match facet {
             Some(facet) => {
-                let caption = excerpt.stack.caption(*facet).map_or_else(String::new, |text| html::caption(&text));
+                let caption =
+                    excerpt.stack.caption(*facet).map_or_else(String::new, |text| html::caption(&text));
                 caption + &matrix(excerpt, labels, digits, &mut cells)
             }
             None => html::caption("⋯"),
@@ -76,7 +77,12 @@ pub(super) fn grid(excerpt: &Excerpt, labels: &Labels, digits: usize, cells: Vec
     out + "</div>" + &excerpt.omission().map_or_else(String::new, |note| html::note(&note))
 }
 
-fn matrix(excerpt: &Excerpt, labels: &Labels, digits: usize, cells: &mut dyn Iterator<Item = String>) -> String {
+fn matrix(
+    excerpt: &Excerpt,
+    labels: &Labels,
+    digits: usize,
+    cells: &mut dyn Iterator<Item = String>,
+) -> String {
     let rank = excerpt.stack.rank();
     let row_headers = rank >= 2 || !labels.rows.is_empty();
     // A vector continues on further lines rather than running off the page.
