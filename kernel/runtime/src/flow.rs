@@ -23,6 +23,7 @@ static STATEMENT: AtomicUsize = AtomicUsize::new(0);
 /// Records which top-level statement starts.
 #[inline(never)]
 pub fn at(statement: usize) {
+    host::check_interrupt();
     STATEMENT.store(statement, Ordering::Relaxed);
 }
 

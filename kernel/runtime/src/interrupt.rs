@@ -1,8 +1,10 @@
-//! The places where a cell's own code notices an interrupt.
+//! The places where a cell's own code notices an interrupt, or that its stack is running out.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -10,6 +12,16 @@ use tensorbook::host;
 
 /// The thread that runs cells, and the unit that it is running.
 static RUNNING: Mutex<Option<(ThreadId, String)>> = Mutex::new(None);
+
+/// The size of the cell thread's stack. Only the pages that cells touch cost memory.
+pub(crate) const STACK: usize = 288 << 20;
+const STACK_RESERVE: usize = 32 << 20;
+static STACK_END: AtomicUsize = AtomicUsize::new(0);
+
+/// Called at the start of the cell thread.
+pub(crate) fn measure_stack() {
+    STACK_END.store(stack_position() - STACK, Ordering::Relaxed);
+}
 
 pub(crate) fn set_running(unit: String) {
     *RUNNING.lock().unwrap() = Some((thread::current().id(), unit));
@@ -22,6 +34,32 @@ pub fn check() {
     if host::interrupt_requested() {
         unwind_if_running(Location::caller());
     }
+}
+
+/// Starts a recursive function: a panic keeps the variables, where an overflow of the stack would not.
+#[inline(always)]
+#[track_caller]
+pub fn check_depth() {
+    check();
+    if stack_position().wrapping_sub(STACK_END.load(Ordering::Relaxed)) < STACK_RESERVE {
+        too_deep();
+    }
+}
+
+#[inline(always)]
+fn stack_position() -> usize {
+    let local = MaybeUninit::<u8>::uninit();
+    local.as_ptr().addr()
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn too_deep() -> ! {
+    panic!(
+        "the recursion has used up {} MiB of stack: does it have a base case?",
+        (STACK - STACK_RESERVE) >> 20
+    )
 }
 
 /// A thread that an earlier cell left running executes that cell's code, and goes on.

@@ -15,7 +15,7 @@ mod task;
 mod timeit;
 
 pub use flow::{Flow, at, guard, guard_inlined};
-pub use interrupt::{check, chunks, sleep};
+pub use interrupt::{check, check_depth, chunks, sleep};
 pub use serve::serve;
 pub use store::{bound, keep_variable, load, load_tensor, release};
 pub use task::{Wait, singleton};

@@ -8,9 +8,6 @@ use tensorbook_protocol::{self as protocol, Command, Event, Job, Report};
 
 use crate::{channel, flow, interrupt, present, process, store};
 
-/// Cells hold large arrays and recurse deeply. Only the pages that they touch cost memory.
-const CELL_STACK: usize = 512 << 20;
-
 /// Serves the kernel at the other end of standard input, until it goes away.
 pub fn serve() -> ! {
     let socket = process::take_socket().expect("the kernel passes a socket as stdin");
@@ -19,7 +16,7 @@ pub fn serve() -> ! {
     process::survive_interrupt_signal();
 
     let (submit, jobs) = mpsc::channel();
-    let cell_thread = std::thread::Builder::new().name("cell".into()).stack_size(CELL_STACK);
+    let cell_thread = std::thread::Builder::new().name("cell".into()).stack_size(interrupt::STACK);
     cell_thread.spawn(|| work(jobs)).expect("a thread for cells");
 
     let mut socket = BufReader::new(socket);
@@ -42,6 +39,7 @@ pub fn serve() -> ! {
 
 fn work(jobs: Receiver<Job>) {
     flow::catch_panics_here();
+    interrupt::measure_stack();
     for job in jobs {
         let mut tensors = Vec::new();
         // Why it stopped, if it did, is collected below.

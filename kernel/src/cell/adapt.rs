@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::diagnostic::Diagnostic;
 use super::plan::{Closure, Made};
-use super::{Cell, Code, Loss, Origin, Plan, Setting};
+use super::{Cell, Loss, Origin, Plan, Setting, Unit};
 
 const MOVED: &str = "E0382";
 const MOVES: [&str; 3] = [MOVED, "E0505", "E0507"];
@@ -22,18 +22,18 @@ const BORROW_CHECKS: [&str; 17] = [
 struct Attempt<'a> {
     cell: &'a Cell,
     setting: &'a Setting<'a>,
-    code: &'a Code,
+    unit: &'a Unit,
     errors: Vec<&'a Diagnostic>,
 }
 
 impl Plan {
     /// Corrects the plan. False means that the errors are the user's.
-    pub fn adapt(&mut self, cell: &Cell, setting: &Setting, code: &Code, diagnostics: &[Diagnostic]) -> bool {
+    pub fn adapt(&mut self, cell: &Cell, setting: &Setting, unit: &Unit, diagnostics: &[Diagnostic]) -> bool {
         let attempt =
-            Attempt { cell, setting, code, errors: diagnostics.iter().filter(|d| d.is_error()).collect() };
+            Attempt { cell, setting, unit, errors: diagnostics.iter().filter(|d| d.is_error()).collect() };
         // A later step may see errors that are only echoes of an earlier step's.
         let steps = [
-            Self::prefer_own_globs,
+            Self::prefer_own_globs, Self::add_unmentioned,
             Self::set_aside_broken,
             Self::skip_unnameable,
             Self::share_tensors,
@@ -46,13 +46,18 @@ impl Plan {
             self.is_flat = false;
             return true;
         }
-        let has = |codes: &[&str]| attempt.errors.iter().any(|error| codes.contains(&error.code()));
-        if has(&BORROW_CHECKS) && !self.is_flat && !self.bindings.is_empty() {
-            self.is_flat = true;
-            return true;
-        }
-        // With everything there, rustc can also suggest the name that was meant.
-        has(&UNRESOLVED) && !std::mem::replace(&mut self.is_unpruned, true)
+        let is_about_borrows = attempt.errors.iter().any(|error| BORROW_CHECKS.contains(&error.code()));
+        is_about_borrows && !self.bindings.is_empty() && !std::mem::replace(&mut self.is_flat, true)
+    }
+
+    fn add_unmentioned(&mut self, attempt: &Attempt) -> bool {
+        let is_left_out = |name: &&str| {
+            let mut providers = attempt.setting.definitions.iter().filter(|d| d.provides.contains(*name));
+            providers.any(|provider| attempt.unit.definitions.iter().all(|(title, _)| *title != provider.title))
+        };
+        let unresolved = attempt.errors.iter().filter(|error| UNRESOLVED.contains(&error.code()));
+        let names = unresolved.filter_map(|error| error.subject()).filter(is_left_out);
+        any_change(names.map(|name| self.unmentioned.insert(name.to_owned())))
     }
 
     fn prefer_own_globs(&mut self, attempt: &Attempt) -> bool {
@@ -73,7 +78,7 @@ impl Plan {
             let marks = marks.take(if CONFLICTS.contains(&error.code()) { usize::MAX } else { 1 });
             // The outermost place: a mistake in a macro's expansion is its caller's.
             let spans =
-                marks.filter_map(|(mark, _)| mark.ranges().filter_map(|r| attempt.code.user_span(r)).last());
+                marks.filter_map(|(mark, _)| mark.ranges().filter_map(|r| attempt.unit.code.user_span(r)).last());
             let holders: Vec<&str> =
                 spans.filter_map(|span| Some(definitions.holding(&span)?.title.as_str())).collect();
             let is_new =
@@ -88,7 +93,7 @@ impl Plan {
     fn skip_unnameable(&mut self, attempt: &Attempt) -> bool {
         let errors = attempt.errors.iter().filter(|error| UNNAMEABLE.contains(&error.code()));
         let primary_marks = errors.flat_map(|error| &error.spans).filter(|mark| mark.is_primary);
-        any_change(primary_marks.map(|mark| match *mark.origin(attempt.code) {
+        any_change(primary_marks.map(|mark| match *mark.origin(&attempt.unit.code) {
             Origin::Load(number) => self.give_up(number, Loss::Unnameable),
             _ => false,
         }))
@@ -104,7 +109,7 @@ impl Plan {
         let marks =
             attempt.errors.iter().filter(|error| error.code() == MOVED).flat_map(|error| error.marks());
         let declarations = marks.filter(|(_, label)| label.starts_with("move occurs") && is_tensor(label));
-        any_change(declarations.filter_map(|(mark, _)| mark.user_span(attempt.code)).map(|span| {
+        any_change(declarations.filter_map(|(mark, _)| mark.user_span(&attempt.unit.code)).map(|span| {
             let declared =
                 self.bindings.iter_mut().find(|b| matches!(&b.made, Made::Here(at) if at.contains(&span)));
             declared.is_some_and(|binding| !std::mem::replace(&mut binding.is_tensor, true))
@@ -134,7 +139,7 @@ impl Plan {
             .iter()
             .filter(|error| MOVES.contains(&error.code()))
             .flat_map(|error| error.marks());
-        let moves: Vec<_> = moves.filter_map(|(mark, _)| mark.user_span(attempt.code)).collect();
+        let moves: Vec<_> = moves.filter_map(|(mark, _)| mark.user_span(&attempt.unit.code)).collect();
         any_change((0..self.bindings.len()).map(|number| match &mut self.bindings[number].closure {
             // Our `move` would cost the notebook a variable.
             Some(closure) if closure.is_made_move && moves.iter().any(|span| closure.span.contains(span)) => {
@@ -169,7 +174,7 @@ impl Plan {
 
     fn give_up_others(&mut self, attempt: &Attempt) -> bool {
         let marks = attempt.errors.iter().flat_map(|error| &error.spans).filter(|mark| mark.is_primary);
-        any_change(marks.map(|mark| match *mark.origin(attempt.code) {
+        any_change(marks.map(|mark| match *mark.origin(&attempt.unit.code) {
             Origin::Keep(number) if self.bindings[number].closure.is_some() => {
                 self.give_up(number, Loss::Closure)
             }
@@ -193,7 +198,7 @@ impl Attempt<'_> {
     fn keeps(&self, blames: impl Fn(&Diagnostic, &str) -> bool) -> Vec<usize> {
         let marks =
             self.errors.iter().flat_map(|error| error.marks().map(move |(mark, label)| (error, mark, label)));
-        let numbers = marks.filter_map(|(error, mark, label)| match *mark.origin(self.code) {
+        let numbers = marks.filter_map(|(error, mark, label)| match *mark.origin(&self.unit.code) {
             Origin::Keep(number) if blames(error, label) => Some(number),
             _ => None,
         });

@@ -75,8 +75,13 @@ pub struct Edit {
 
 impl Edit {
     pub fn new(span: Span, text: &str) -> Self {
+        Self::standing_for(span.clone(), span, text)
+    }
+
+    /// Messages about `text` point to `meaning`.
+    pub fn standing_for(meaning: Span, span: Span, text: &str) -> Self {
         let mut code = Code::default();
-        code.push(text, Origin::Rewritten(span.clone()));
+        code.push(text, Origin::Rewritten(meaning));
         Self { span, code }
     }
 }

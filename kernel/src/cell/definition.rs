@@ -13,6 +13,9 @@ use crate::digest::digest;
 /// Stands in a static's symbol for the fingerprint of all that it depends on.
 pub const STATIC_PLACEHOLDER: &str = "@@tensorbook-static-identity@@@@";
 
+/// A comment that stands where an import of the notebook's own names gets its `crate::`.
+pub const ROOT_PLACEHOLDER: &str = "/*own*/";
+
 /// Common among a macro's arguments, and never declared by it.
 const STD_TYPES: [&str; 6] = ["Box", "Option", "Result", "String", "Tensor", "Vec"];
 
@@ -212,7 +215,7 @@ fn import_of(tree: &Tree, import: &ast::Use, leaf: &ast::UseTree) -> Result<Defi
     }
     let path =
         if path.starts_with("thread::") || !rewrite::is_sleep(&path) { &path } else { "::__tb::sleep" };
-    definition.code.push(&format!("use {path}{rename};"), Origin::Rewritten(definition.span.clone()));
+    definition.code.push(&format!("use {ROOT_PLACEHOLDER}{path}{rename};"), Origin::Rewritten(definition.span.clone()));
     Ok(Definition { name, ..definition })
 }
 

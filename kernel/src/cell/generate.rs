@@ -17,7 +17,7 @@ use ra_ap_syntax::{AstNode, SyntaxNode, ast};
 use tensorbook_protocol::ENTRY;
 
 use super::code::{Code, Edit, Origin};
-use super::definition::{Definition, Kind, STATIC_PLACEHOLDER};
+use super::definition::{Definition, Kind, ROOT_PLACEHOLDER, STATIC_PLACEHOLDER};
 use super::names::{self, Names};
 use super::plan::{Binding, Made};
 use super::{Cell, Ending, Loss, Plan, Setting, Tokio, loops, rewrite};
@@ -35,7 +35,7 @@ pub struct Unit {
 
 pub fn generate(cell: &Cell, setting: &Setting, plan: &Plan) -> Unit {
     let mut mentions = names::mentions(cell.statements.iter().flat_map(names::tokens));
-    mentions.insert("evcxr_display".to_owned());
+    mentions.extend(plan.unmentioned.iter().cloned().chain(["evcxr_display".to_owned()]));
     for binding in &plan.bindings {
         if let Made::Earlier(variable) = &binding.made {
             mentions.extend(names::path_roots(&variable.type_text));
@@ -46,18 +46,19 @@ pub fn generate(cell: &Cell, setting: &Setting, plan: &Plan) -> Unit {
     let is_new = |definition: &Definition| {
         cell.definitions.iter().any(|new| Arc::ptr_eq(&new.span.source, &definition.span.source))
     };
-    let mut definitions = available.reachable(mentions, |definition| plan.is_unpruned || is_new(definition));
+    let mut definitions = available.reachable(mentions, is_new);
     // A macro is visible only below its definition.
     definitions.sort_by_key(|definition| !matches!(definition.kind, Kind::Macro { .. }));
 
     let mut code = Code::default();
     for definition in &definitions {
-        match definition.statics {
-            0 => code.append(&definition.code),
-            _ => {
-                let identity = available.static_identity(definition, setting.dependencies);
-                code.append(&definition.code.filled(STATIC_PLACEHOLDER, &identity));
-            }
+        if definition.statics > 0 {
+            let identity = available.static_identity(definition, setting.dependencies);
+            code.append(&definition.code.filled(STATIC_PLACEHOLDER, &identity));
+        } else if imports_own(definition, &definitions) {
+            code.append(&definition.code.filled(ROOT_PLACEHOLDER, "crate::"));
+        } else {
+            code.append(&definition.code);
         }
         code.glue("\n");
     }
@@ -70,19 +71,24 @@ pub fn generate(cell: &Cell, setting: &Setting, plan: &Plan) -> Unit {
     }
 }
 
+/// Without `crate::`, rustc finds `use Device::*` ambiguous if the prelude has a `Device` too.
+fn imports_own(import: &Definition, definitions: &[&Definition]) -> bool {
+    let root = import.title.strip_prefix("use ").and_then(|path| path.split_once("::")).map(|(root, _)| root);
+    let has_members = |definition: &&&Definition| matches!(definition.kind, Kind::Type | Kind::Scope);
+    root.is_some() && definitions.iter().filter(has_members).any(|own| own.name.as_deref() == root)
+}
+
 /// A name that is imported by itself wins over both the user's glob and the prelude's.
 fn prefer_own_globs(code: &mut Code, definitions: &[&Definition], preferred: &Names) {
     if preferred.is_empty() {
         return;
     }
-    let globs = definitions
-        .iter()
-        .filter_map(|definition| definition.title.strip_prefix("use ")?.strip_suffix("::*"));
-    let own_roots: Names = definitions.iter().filter_map(|definition| definition.name.clone()).collect();
     code.glue("mod __tb_globs {");
-    for path in globs.filter(|path| *path != "tensorbook::prelude") {
-        let is_own = path.split("::").next().is_some_and(|root| own_roots.contains(root));
-        code.glue(&format!("pub(crate) use {}{path}::*;", if is_own { "crate::" } else { "" }));
+    for import in definitions.iter().filter(|import| import.title != "use tensorbook::prelude::*") {
+        if let Some(glob) = import.title.strip_prefix("use ").filter(|path| path.ends_with('*')) {
+            let root = if imports_own(import, definitions) { "crate::" } else { "" };
+            code.glue(&format!("pub(crate) use {root}{glob};"));
+        }
     }
     code.glue(&format!("}} use __tb_globs::{{{}}};\n", Vec::from_iter(preferred.iter().cloned()).join(", ")));
 }

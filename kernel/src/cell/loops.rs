@@ -71,8 +71,7 @@ pub fn checks(tree: &Tree, node: &SyntaxNode) -> Option<Vec<Edit>> {
     let opening = list.syntax().children().filter(|n| n.kind() == ATTR).last().map(|attr| attr.text_range());
     Some(vec![Edit::new(
         tree.span_of(opening.or(list.l_curly_token().map(|t| t.text_range()))?).end(),
-        CHECK,
-    )])
+        
 }
 
 /// `for i in a..b { … }` becomes `for chunk in chunks(a..b) { check(); for i in chunk { … } }`.
@@ -123,7 +122,12 @@ fn is_recursive(function: &ast::Fn) -> bool {
         let callee = call.expr().map(|callee| names::compact(callee.syntax())).unwrap_or_default();
         callee.trim_start_matches("Self :: ") == &*name.text()
     };
+    let calls_own_method = |call: ast::MethodCallExpr| {
+        call.name_ref().is_some_and(|method| method.text() == name.text())
+            && call.receiver().is_some_and(|receiver| receiver.syntax().text() == "self")
+    };
     body.syntax().descendants().filter_map(ast::CallExpr::cast).any(calls_itself)
+        || body.syntax().descendants().filter_map(ast::MethodCallExpr::cast).any(calls_own_method)
 }
 
 /// Constant evaluation cannot read the flag, and unwinding out of `extern "C"` aborts.

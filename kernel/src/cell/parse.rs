@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ra_ap_parser::LexedStr;
 use ra_ap_syntax::SyntaxKind::{self, *};
-use ra_ap_syntax::ast::{self, HasModuleItem};
+use ra_ap_syntax::ast;
 use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxNode, TextRange};
 
 use super::definition::{self, Definition};
@@ -78,17 +78,11 @@ impl Cell {
         earlier: &Definitions,
     ) -> Result<Self, ParseError> {
         check_limits(&span)?;
+        check_brackets(&span)?;
         let parse = parse_statements(span.text());
         let tree = Tree { span, lead: OPENING.len(), folders: Folders::notebook(folder) };
         if let Some(error) = parse.errors().first() {
             return Err(ParseError::Syntax(tree.span_of(error.range()), error.to_string()));
-        }
-        // A stray `}` would end our function early and still parse.
-        if let Some(outside) = parse.tree().items().nth(1) {
-            return Err(ParseError::Syntax(
-                tree.span(outside.syntax()),
-                "unexpected `}` before this".to_owned(),
-            ));
         }
         let body = parse.syntax_node().descendants().find(|node| node.kind() == STMT_LIST);
         let (mut definitions, mut statements) = (Vec::<Definition>::new(), Vec::new());
@@ -147,10 +141,26 @@ fn check_limits(span: &Span) -> Result<(), ParseError> {
     }
 }
 
+/// Our parser and rustc see the cell inside braces of ours, and would blame those.
+fn check_brackets(span: &Span) -> Result<(), ParseError> {
+    let Brackets { open, stray_closer, has_open_token, .. } = Brackets::of(span.text());
+    let (offset, problem) = match (stray_closer, open.last()) {
+        _ if has_open_token => return Ok(()),
+        (Some(offset), _) => (offset, "has no opening bracket to match"),
+        (None, Some(&(_, offset))) => (offset, "is never closed"),
+        (None, None) => return Ok(()),
+    };
+    let bracket = span.with(span.range.start + offset..span.range.start + offset + 1);
+    Err(ParseError::Other(bracket.clone(), format!("this `{}` {problem}", bracket.text())))
+}
+
+#[derive(Default)]
 struct Brackets {
-    open: Vec<SyntaxKind>,
+    /// The closer that each open bracket needs, and the bracket's offset.
+    open: Vec<(SyntaxKind, usize)>,
     deepest: usize,
-    has_stray_closer: bool,
+    stray_closer: Option<usize>,
+    /// A string or comment runs to the end.
     has_open_token: bool,
 }
 
@@ -158,13 +168,18 @@ impl Brackets {
     fn of(text: &str) -> Self {
         let lexed = LexedStr::new(EDITION, text);
         let has_open_token = lexed.errors().any(|(_, error)| error.starts_with("Missing trailing"));
-        let mut brackets = Self { open: Vec::new(), deepest: 0, has_stray_closer: false, has_open_token };
-        for kind in (0..lexed.len()).map(|index| lexed.kind(index)) {
+        let mut brackets = Self { has_open_token, ..Self::default() };
+        for (kind, offset) in (0..lexed.len()).map(|index| (lexed.kind(index), lexed.text_start(index))) {
             match kind {
-                L_PAREN => brackets.open.push(R_PAREN),
-                L_BRACK => brackets.open.push(R_BRACK),
-                L_CURLY => brackets.open.push(R_CURLY),
-                R_PAREN | R_BRACK | R_CURLY => brackets.has_stray_closer |= brackets.open.pop() != Some(kind),
+                L_PAREN => brackets.open.push((R_PAREN, offset)),
+                L_BRACK => brackets.open.push((R_BRACK, offset)),
+                L_CURLY => brackets.open.push((R_CURLY, offset)),
+                R_PAREN | R_BRACK | R_CURLY => match brackets.open.last() {
+                    Some((closer, _)) if *closer == kind => drop(brackets.open.pop()),
+                    // If it matches one further out, the fault is the unclosed one in between.
+                    _ if brackets.open.iter().any(|(closer, _)| *closer == kind) => break,
+                    _ => return Self { stray_closer: Some(offset), ..brackets },
+                },
                 _ => {}
             }
             brackets.deepest = brackets.deepest.max(brackets.open.len());
@@ -175,13 +190,13 @@ impl Brackets {
 
 /// The text that would close the brackets left open.
 pub fn open_brackets(text: &str) -> String {
-    Brackets::of(text).open.iter().rev().map(|kind| kind.text()).collect()
+    Brackets::of(text).open.iter().rev().map(|(closer, _)| closer.text()).collect()
 }
 
 /// Whether a console should run this or wait for more lines.
 pub fn completeness(rust: &str) -> Completeness {
     let brackets = Brackets::of(rust);
-    if brackets.has_stray_closer || brackets.deepest > NESTING_LIMIT || rust.len() > SIZE_LIMIT {
+    if brackets.stray_closer.is_some() || brackets.deepest > NESTING_LIMIT || rust.len() > SIZE_LIMIT {
         return Completeness::Invalid;
     }
     if brackets.has_open_token || !brackets.open.is_empty() {

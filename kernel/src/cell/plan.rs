@@ -34,8 +34,8 @@ pub struct Plan {
     pub bindings: Vec<Binding>,
     /// No closures around statements: rustc's errors read as the user expects, but a panic keeps nothing.
     pub is_flat: bool,
-    /// Have all definitions, since a macro may use one that the cell does not mention.
-    pub is_unpruned: bool,
+    /// Names that the cell uses only through a dependency's macro.
+    pub unmentioned: Names,
     /// The titles of earlier definitions that no longer compile.
     pub set_aside: BTreeSet<String>,
     /// Names that the user's glob imports take over from the prelude.

@@ -2,12 +2,12 @@
 
 use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::ast::{self, BinaryOp, UnaryOp};
-use ra_ap_syntax::{AstNode, SyntaxNode, SyntaxToken};
+use ra_ap_syntax::{AstNode, Direction, SyntaxNode, SyntaxToken, algo};
 
 use super::code::Edit;
 use super::names::{self, Scopes};
 use super::parse::Tree;
-use super::{files, loops};
+use super::{definition, files, loops};
 
 /// For any code: interrupts, and paths relative to the notebook.
 pub fn anywhere(tree: &Tree, root: &SyntaxNode) -> Vec<Edit> {
@@ -46,7 +46,7 @@ pub fn early_exits(tree: &Tree, statement: &SyntaxNode) -> Vec<Edit> {
     for node in statement.descendants().filter(|node| is_top_level(node, statement)) {
         if let Some(mark) = ast::TryExpr::cast(node.clone()).and_then(|attempt| attempt.question_mark_token())
         {
-            edits.push(Edit::new(tree.span(&node).start(), "::__tb::attempt!("));
+            edits.push(Edit::standing_for(tree.span(&node), tree.span(&node).start(), "::__tb::attempt!("));
             edits.push(Edit::new(tree.span_of(mark.text_range()), ")"));
         } else if ast::ReturnExpr::cast(node.clone()).is_some_and(|exit| exit.expr().is_none()) {
             edits.push(Edit::new(tree.span(&node), "return ::core::result::Result::Ok(())"));
@@ -93,7 +93,23 @@ pub fn tensor_moves(
         };
         Some(Edit::new(tree.span(&node), &text))
     };
-    statement.descendants().filter_map(edit).collect()
+    let in_list = |name: SyntaxToken| {
+        let is_moved = is_vec_element(&name)? && !scopes.binds(&name) && is_top_level(&name.parent()?, statement);
+        tensor(name.text()).filter(|_| is_moved)?;
+        Some(Edit::new(tree.span_of(name.text_range()), &format!("{name}.shallow_clone()")))
+    };
+    statement.descendants().filter_map(edit).chain(names::tokens(statement).filter_map(in_list)).collect()
+}
+
+/// A macro's arguments are only tokens, so this knows just the commonest: a whole element of `vec![…]`.
+fn is_vec_element(token: &SyntaxToken) -> Option<bool> {
+    let call = ast::MacroCall::cast(token.parent()?.parent()?)?;
+    let neighbour = |direction| Some(algo::non_trivia_sibling(token.clone().into(), direction)?.kind());
+    Some(
+        definition::macro_name(&call) == "vec"
+            && matches!(neighbour(Direction::Prev)?, L_BRACK | COMMA)
+            && matches!(neighbour(Direction::Next)?, R_BRACK | COMMA),
+    )
 }
 
 fn is_moved(expression: &SyntaxNode) -> Option<bool> {

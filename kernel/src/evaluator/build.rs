@@ -34,7 +34,7 @@ pub fn build(
             return Ok(Built { plan, unit, library, compiled });
         }
         let set_aside = plan.set_aside.len();
-        let has_adapted = plan.adapt(cell, setting, &unit.code, &compiled.diagnostics);
+        let has_adapted = plan.adapt(cell, setting, &unit, &compiled.diagnostics);
         let errors = compiled.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
         if plan.set_aside.len() > set_aside {
             let is_earlier =
@@ -67,6 +67,12 @@ fn explain(error: &Diagnostic, code: &Code, setting: &Setting, plan: &Plan) -> M
             let labels = vec![(message.labels.swap_remove(0).0, "used here".to_owned())];
             return Message { notes: vec![Note::help(remedy)], ..Message::error(cause, labels) };
         }
+        // rustc sees only what the cell mentions, so it cannot suggest the rest.
+        let defined = setting.definitions.iter().flat_map(|definition| &definition.name);
+        let known = setting.variables.iter().map(|(name, _)| name).chain(defined);
+        let distances = known.map(|known| (strsim::damerau_levenshtein(known, &name), known));
+        let nearest = distances.min().filter(|(distance, _)| (1..=name.len() / 3).contains(distance));
+        message.notes.extend(nearest.map(|(_, near)| Note::help(format!("the notebook has `{near}`"))));
     }
     let loaded = error.marks().find_map(|(mark, _)| match mark.origin(code) {
         Origin::Load(number) => Some(&plan.bindings[*number]),
@@ -106,6 +112,11 @@ pub fn refuse(error: ParseError, rust: &Span, compiler: &mut Compiler, interrupt
         messages.extend(
             diagnostics.iter().flatten().filter(|d| d.is_error()).map(|d| Message::from_rustc(d, &code)),
         );
+    }
+    for message in &mut messages {
+        if message.labels.first().is_some_and(|(span, _)| span.range.start == rust.range.end) {
+            message.text = message.text.replace("found `}`", "found the end of the cell");
+        }
     }
     if messages.is_empty() {
         let (ParseError::Syntax(span, text) | ParseError::Other(span, text)) = error;
