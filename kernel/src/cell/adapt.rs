@@ -33,7 +33,8 @@ impl Plan {
             Attempt { cell, setting, unit, errors: diagnostics.iter().filter(|d| d.is_error()).collect() };
         // A later step may see errors that are only echoes of an earlier step's.
         let steps = [
-            Self::prefer_own_globs, Self::add_unmentioned,
+            Self::prefer_own_globs,
+            Self::add_unmentioned,
             Self::set_aside_broken,
             Self::skip_unnameable,
             Self::share_tensors,
@@ -53,7 +54,8 @@ impl Plan {
     fn add_unmentioned(&mut self, attempt: &Attempt) -> bool {
         let is_left_out = |name: &&str| {
             let mut providers = attempt.setting.definitions.iter().filter(|d| d.provides.contains(*name));
-            providers.any(|provider| attempt.unit.definitions.iter().all(|(title, _)| *title != provider.title))
+            providers
+                .any(|provider| attempt.unit.definitions.iter().all(|(title, _)| *title != provider.title))
         };
         let unresolved = attempt.errors.iter().filter(|error| UNRESOLVED.contains(&error.code()));
         let names = unresolved.filter_map(|error| error.subject()).filter(is_left_out);
@@ -77,8 +79,8 @@ impl Plan {
                 error.marks().filter(|(mark, _)| mark.is_primary || CONFLICTS.contains(&error.code()));
             let marks = marks.take(if CONFLICTS.contains(&error.code()) { usize::MAX } else { 1 });
             // The outermost place: a mistake in a macro's expansion is its caller's.
-            let spans =
-                marks.filter_map(|(mark, _)| mark.ranges().filter_map(|r| attempt.unit.code.user_span(r)).last());
+            let spans = marks
+                .filter_map(|(mark, _)| mark.ranges().filter_map(|r| attempt.unit.code.user_span(r)).last());
             let holders: Vec<&str> =
                 spans.filter_map(|span| Some(definitions.holding(&span)?.title.as_str())).collect();
             let is_new =

@@ -215,7 +215,9 @@ fn import_of(tree: &Tree, import: &ast::Use, leaf: &ast::UseTree) -> Result<Defi
     }
     let path =
         if path.starts_with("thread::") || !rewrite::is_sleep(&path) { &path } else { "::__tb::sleep" };
-    definition.code.push(&format!("use {ROOT_PLACEHOLDER}{path}{rename};"), Origin::Rewritten(definition.span.clone()));
+    definition
+        .code
+        .push(&format!("use {ROOT_PLACEHOLDER}{path}{rename};"), Origin::Rewritten(definition.span.clone()));
     Ok(Definition { name, ..definition })
 }
 

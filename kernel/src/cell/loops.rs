@@ -69,9 +69,12 @@ pub fn checks(tree: &Tree, node: &SyntaxNode) -> Option<Vec<Edit>> {
     let list = body.stmt_list()?;
     // Inner attributes must stay first.
     let opening = list.syntax().children().filter(|n| n.kind() == ATTR).last().map(|attr| attr.text_range());
-    Some(vec![Edit::new(
-        tree.span_of(opening.or(list.l_curly_token().map(|t| t.text_range()))?).end(),
-        
+    let opening = opening.or(list.l_curly_token().map(|brace| brace.text_range()))?;
+    let start = tree.span_of(opening).end();
+    Some(vec![match node.children().find(|child| child.kind() == NAME) {
+        Some(function) => Edit::standing_for(tree.span(&function), start, "::__tb::check_depth();"),
+        None => Edit::new(start, CHECK),
+    }])
 }
 
 /// `for i in a..b { … }` becomes `for chunk in chunks(a..b) { check(); for i in chunk { … } }`.

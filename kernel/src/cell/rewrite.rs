@@ -94,7 +94,8 @@ pub fn tensor_moves(
         Some(Edit::new(tree.span(&node), &text))
     };
     let in_list = |name: SyntaxToken| {
-        let is_moved = is_vec_element(&name)? && !scopes.binds(&name) && is_top_level(&name.parent()?, statement);
+        let is_moved =
+            is_vec_element(&name)? && !scopes.binds(&name) && is_top_level(&name.parent()?, statement);
         tensor(name.text()).filter(|_| is_moved)?;
         Some(Edit::new(tree.span_of(name.text_range()), &format!("{name}.shallow_clone()")))
     };
