@@ -86,8 +86,8 @@ class Kernel:
 
     def await_text(self, text: str) -> None:
         """Waits until a running cell has printed `text`."""
-        while text not in self.client.get_iopub_msg(timeout=120)["content"].get("text", ""):
-            pass
+        while text not in (content := self.client.get_iopub_msg(timeout=120)["content"]).get("text", ""):
+            assert "traceback" not in content, content
 
     def interrupted(self, code: str) -> Cell:
         """Runs a cell, and interrupts it once it has printed `started`."""
