@@ -37,6 +37,8 @@ pub mod prelude {
     pub use crate::host::Show;
     pub use crate::io::{Csv, NamedTensors, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
-    pub use crate::render::{Colormap, LivePlot, PrintOptions, display, progress, set_print_options};
+    pub use crate::render::{
+        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, progress, set_print_options,
+    };
     pub use crate::{DType, Device, Tensor, detect_anomaly, manual_seed, no_grad, s};
 }

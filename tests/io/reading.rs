@@ -64,6 +64,7 @@ fn what_no_dtype_can_hold_is_named_and_stops_nothing_else() {
         let all = Tensor::load_multi(odd.join(file)).unwrap();
         assert_eq!(all.names(), ["x"]);
         assert_says(all.get(name), cause);
+        assert!(format!("{all:?}").contains("Left out"));
     }
     for (file, cause) in
         [("objects.npy", "never loaded"), ("records.npy", "structured"), ("huge.npy", "too large")]

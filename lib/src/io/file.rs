@@ -6,10 +6,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::catalog::{Catalog, Entry, Item};
-use super::named::unknown_name;
+use super::named::{note_left_out, unknown_name};
 use super::{NamedTensors, format};
 use crate::error::{bail, ensure};
-use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor};
+use crate::host::{Bundle, Show};
+use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor, render};
 
 /// A tensor file of any size. Opening it reads only its index, and it displays as a table of that.
 pub struct TensorFile {
@@ -130,8 +131,17 @@ pub(super) fn failure(path: &Path, error: Error) -> Error {
     error.context(format!("cannot load {}", path.display()))
 }
 
+impl Show for TensorFile {
+    fn show(&self) -> Bundle {
+        let listing = render::show_listing(&self.path.to_string_lossy(), &self.descriptors());
+        let left_out =
+            self.catalog.entries.iter().filter_map(|entry| Some((&entry.name, entry.item.as_ref().err()?)));
+        note_left_out(listing, left_out.collect())
+    }
+}
+
 impl fmt::Debug for TensorFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.descriptors()).finish()
+        f.write_str(self.show().get("text/plain").unwrap_or_default())
     }
 }

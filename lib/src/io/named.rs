@@ -7,7 +7,8 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use crate::error::{OrPanic, ensure};
-use crate::{Error, Result, Tensor};
+use crate::host::{Bundle, Show};
+use crate::{Error, Result, Tensor, render};
 
 /// Tensors by name, in the order of their file. `all["w"]` panics where [`get`](Self::get) is an error.
 #[derive(Default)]
@@ -102,8 +103,23 @@ impl IntoIterator for NamedTensors {
     }
 }
 
+impl Show for NamedTensors {
+    fn show(&self) -> Bundle {
+        note_left_out(render::show_named(self.iter().as_slice()), self.left_out.iter().collect())
+    }
+}
+
 impl fmt::Debug for NamedTensors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.iter().map(|(name, tensor)| (name, tensor.describe()))).finish()
+        f.write_str(self.show().get("text/plain").unwrap_or_default())
     }
+}
+
+pub(super) fn note_left_out(display: Bundle, left_out: Vec<(&String, &Error)>) -> Bundle {
+    let note = match left_out.as_slice() {
+        [] => return display,
+        [(name, reason)] => format!("Left out `{name}`: {reason}."),
+        [(name, reason), more @ ..] => format!("Left out {} more besides `{name}`: {reason}.", more.len()),
+    };
+    render::with_note(display, &note)
 }

@@ -68,18 +68,17 @@ impl Noise {
             "bf16" => 2f64.powi(-7),
             _ => return Self::default(),
         };
-        // Values are stored as short decimals, which are up to half a step from the true ones.
-        Self { rtol, atol, step: if rtol > 0.0 { 2.0 * step } else { 0.0 } }
+        Self { rtol, atol, step: if rtol > 0.0 { step } else { 0.0 } }
     }
 
     /// A sum that cancels keeps the noise of its terms, so no element is held to less than a `typical` one.
     fn of_element(self, value: f64, typical: f64) -> f64 {
-        self.atol + (self.rtol * value.abs().max(typical)).max(self.step * value.abs())
+        self.atol + self.rtol * value.abs().max(typical) + self.step * value.abs()
     }
 
     /// Allows for the square root of a block's `len` elements rounding to a neighbour.
     fn of_block(self, norm: f64, len: f64) -> f64 {
-        self.atol * len.sqrt() + norm * (self.rtol + self.step / 2.0 / len.sqrt().sqrt())
+        self.atol * len.sqrt() + norm * (self.rtol + self.step / len.sqrt().sqrt())
     }
 }
 
