@@ -1,5 +1,4 @@
 //! Strided tensors with autograd that display themselves.
-#![allow(dead_code, unused_imports)]
 
 mod autograd;
 mod backend;
@@ -10,6 +9,7 @@ mod formula;
 pub mod host;
 pub mod io;
 pub mod layout;
+pub mod nn;
 mod ops;
 mod parallel;
 pub mod render;
@@ -24,7 +24,7 @@ pub use dtype::{DType, Element, Scalar, Stored};
 pub use error::{Error, Result};
 pub use half;
 pub use layout::{Layout, Shape, Strides};
-pub use ops::{Operand, Target, Tensors, manual_seed};
+pub use ops::{Operand, Padding, Target, Tensors, manual_seed};
 pub use parallel::num_threads;
 pub use plotters;
 pub use storage::Storage;
@@ -40,5 +40,6 @@ pub mod prelude {
     pub use crate::render::{
         Colormap, Exercise, LivePlot, PrintOptions, TODO, display, progress, set_print_options,
     };
-    pub use crate::{DType, Device, Tensor, detect_anomaly, manual_seed, no_grad, s};
+    pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};
+    pub use crate::{DType, Device, Padding, Tensor, detect_anomaly, manual_seed, no_grad, s};
 }

@@ -77,6 +77,15 @@ impl<T> SharedPtr<T> {
     }
 }
 
+/// Whether this thread is doing one task of several, so that splitting it further would gain nothing.
+pub(crate) fn is_busy() -> bool {
+    BUSY.get()
+}
+
+thread_local! {
+    static BUSY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 /// A run of tasks that one thread does first, so that it meets the same memory in consecutive ops.
 #[repr(align(64))]
 struct Share {
@@ -143,6 +152,7 @@ fn run(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
 
 impl Job {
     fn work(&self, seat: usize) {
+        let _busy = crate::scoped::Restore::set(&BUSY, true);
         self.active.fetch_add(1, Ordering::SeqCst);
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.claim_tasks(seat))) {
             self.stopped.store(true, Ordering::SeqCst);

@@ -1,21 +1,31 @@
 //! Tests of the tensor library, as a plain Cargo project uses it.
 
 mod autograd;
+mod reference;
 
-/// The message with which `mistake` panics.
-#[track_caller]
-fn panic_message<R>(mistake: impl FnOnce() -> R) -> String {
-    let Err(payload) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(mistake)) else {
-        panic!("no panic")
-    };
-    payload
-        .downcast::<String>()
-        .map_or_else(|payload| payload.downcast::<&str>().unwrap().to_string(), |text| *text)
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tensorbook::Device;
+
+/// Where the reference tests run: `TENSORBOOK_TEST_DEVICE` is `cpu`, `sim` or `cuda`.
+fn device() -> Device {
+    match std::env::var("TENSORBOOK_TEST_DEVICE").as_deref() {
+        Ok("cpu") | Err(_) => Device::Cpu,
+        Ok("sim") => Device::Sim(0),
+        Ok("cuda") => Device::Cuda(0),
+        Ok(other) => panic!("TENSORBOOK_TEST_DEVICE is {other:?}, not cpu, sim or cuda"),
+    }
+}
+
+fn message_of(panic: Box<dyn Any + Send>) -> String {
+    panic.downcast::<String>().map_or_else(|panic| panic.downcast::<&str>().unwrap().to_string(), |text| *text)
 }
 
 /// Checks that `mistake` panics with a message that has all of `words`.
 #[track_caller]
 fn assert_refused<R>(words: &[&str], mistake: impl FnOnce() -> R) {
-    let message = panic_message(mistake);
+    let Err(panic) = catch_unwind(AssertUnwindSafe(mistake)) else { panic!("no panic with {words:?}") };
+    let message = message_of(panic);
     assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
 }

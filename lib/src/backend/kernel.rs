@@ -1,5 +1,6 @@
 //! The work that a back end can be given.
 
+use super::Fused;
 use crate::formula::Formula;
 use crate::layout::plan::Plan;
 use crate::{DType, Layout, Scalar, Storage};
@@ -54,12 +55,57 @@ pub(crate) enum Kernel {
     Matmul { batch: Plan },
     /// `[output]`, contiguous: fills it from the words `random_word(key, 0..)`.
     Random { distribution: Distribution, key: u64 },
+    /// `[output, source, index]`: copies to each place the source element that is `index` steps further along
+    /// `axis`. The index is `I64`, and one outside the axis is an error. The plan does not walk that axis.
+    Gather { axis: Indexed, plan: Plan },
+    /// `[target, source, index]`: the reverse of `Gather`, with `axis` in the target. Of several writes to one
+    /// place the last wins, unless they `add`, which they do only for `F32`, `F64` and `I64`.
+    Scatter { axis: Indexed, add: bool, plan: Plan },
+    /// `[output, input]`, contiguous `[outer, len, inner]` of `F32`, `F64` or `I64`: running sums along `len`.
+    Scan { outer: usize, len: usize, inner: usize },
+    /// `[positions, input]`, contiguous `[rows, keep]` of `I64` and `[rows, len]` of a compute type but `U8`: where
+    /// the first values of each sorted row are. Equal values keep their order, and NaN is the largest.
+    ArgSort { len: usize, keep: usize, descending: bool },
+    /// Only for a back end that [runs fused kernels](super::Backend::runs_fused).
+    Fused(Fused),
+}
+
+/// The axis that an index tensor selects along.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Indexed {
+    pub size: usize,
+    pub stride: isize,
+}
+
+impl Indexed {
+    #[cold]
+    pub fn outside(self, index: i64) -> crate::Error {
+        crate::Error::new(format!("index {index} is outside an axis of size {}", self.size))
+    }
 }
 
 impl Kernel {
     /// How many of the operands are written.
     pub fn outputs(&self) -> usize {
-        1
+        if let Self::Fused(Fused::MaxPool(_)) = self { 2 } else { 1 }
+    }
+
+    /// What it does, in a word.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Copy { .. } => "copy",
+            Self::Map { formula, .. } => formula.name,
+            Self::Reduce { reduction, .. } => {
+                ["sum", "prod", "min", "max", "argmin", "argmax"][reduction.fold as usize]
+            }
+            Self::Matmul { .. } => "matmul",
+            Self::Random { .. } => "random",
+            Self::Gather { .. } => "gather",
+            Self::Scatter { .. } => "scatter",
+            Self::Scan { .. } => "cumsum",
+            Self::ArgSort { .. } => "sort",
+            Self::Fused(_) => "fused",
+        }
     }
 }
 

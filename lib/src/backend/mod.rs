@@ -1,8 +1,10 @@
 //! The one interface between ops and devices. A back end sees storage and plans, never a tensor.
 
 pub(crate) mod cpu;
+mod fused;
 mod kernel;
 
+pub(crate) use fused::*;
 pub(crate) use kernel::*;
 
 use crate::error::bail;
@@ -23,6 +25,11 @@ pub(crate) trait Backend: Sync {
 
     /// Runs a kernel. The operands are as [`Kernel`] describes, on this device, and locked.
     fn launch(&self, kernel: &Kernel, operands: &[Operand]) -> Result<()>;
+
+    /// Whether it has the [`Fused`] kernels. Without them, ops are composed of the others.
+    fn runs_fused(&self) -> bool {
+        false
+    }
 
     /// Waits for all earlier work.
     fn synchronize(&self) -> Result<()>;

@@ -88,13 +88,16 @@ formulas! {
     BITWISE_XOR "bitwise_xor" Bitwise (a, b) => a.xor(b);
 
     // Parts of larger ops, fused to save passes over memory.
-    ADD_SCALED "add" Float (a, b, scale) => a + b * scale;
     LERP "lerp" Float (a, b, weight) => a + (b - a) * weight, |g, _| [g * (-weight + 1.0), g * weight, g * (b - a)];
     SQUARED_DIFFERENCE "sub" Float (a, b) => (a - b) * (a - b), |g, _| [g * (a - b) * 2.0, g * (b - a) * 2.0];
     EXP_DIFFERENCE "exp" Float (a, b) => (a - b).exp(), |g, _| [g * (a - b).exp(), -g * (a - b).exp()];
     LENGTH "norm" Float (x) => x.sqrt(), |g, y| [y.eq(zero()).select(zero(), g / (y * 2.0))];
     DROPOUT "dropout" Float (x, draw, rate) => draw.lt(rate).select(zero(), x / (-rate + 1.0)),
         |g, _| [draw.lt(rate).select(zero(), g / (-rate + 1.0))];
+    MUL_ADD "mul" Float (a, b, c) => a * b + c, |g, _| [g * b, g * a, g];
+    SCALED_DIFFERENCE "mul" Float (a, b, scale) => (a - b) * scale, |g, _| [g * scale, -g * scale, g * (a - b)];
+    MINUS_SCALED_EXP "exp" Float (a, b, scale) => a - b.exp() * scale, |g, _| [g, -g * b.exp() * scale, -g * b.exp()];
+    ADD_SCALED "add" Float (a, b, scale) => a + b * scale;
     LERP_SQUARE "adam" Float (mean, x, weight) => mean + (x * x - mean) * weight;
     ADAM_STEP "adam" Float (weight, mean, square, rate, eps) => weight - rate * mean / (square.sqrt() + eps);
 }

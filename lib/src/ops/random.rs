@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, PoisonError};
 
-use crate::backend::{self, Distribution, Kernel, random_word};
+use crate::backend::{Distribution, Kernel, random_word};
 use crate::error::OrPanic;
 use crate::layout::{Int, Ints};
 use crate::{DType, Device, Scalar, Tensor};
@@ -122,10 +122,6 @@ impl Tensor {
 
     #[track_caller]
     fn drawn(self, op: &str, distribution: Distribution) -> Self {
-        let kernel = Kernel::Random { distribution, key: next_key() };
-        if self.numel() > 0 {
-            backend::launch(&kernel, &[self.operand()]).or_panic(op);
-        }
-        self
+        self.written_by(&Kernel::Random { distribution, key: next_key() }, &[]).or_panic(op)
     }
 }

@@ -24,6 +24,20 @@ impl Tensor {
         Self::allocate(Layout::contiguous(shape)?, dtype, self.device())
     }
 
+    /// Runs a kernel that writes this tensor, unless it has no elements.
+    pub(crate) fn written_by(self, kernel: &Kernel, others: &[&Self]) -> Result<Self> {
+        if self.numel() > 0 {
+            let operands = std::iter::once(&self).chain(others.iter().copied()).map(Self::operand);
+            backend::launch(kernel, &operands.collect::<smallvec::SmallVec<[_; 4]>>())?;
+        }
+        Ok(self)
+    }
+
+    /// Whether an op on this tensor can use a fused kernel.
+    pub(crate) fn can_fuse(&self) -> bool {
+        self.numel() > 0 && backend::of(self.device()).is_ok_and(|backend| backend.runs_fused())
+    }
+
     /// Overwrites the elements from a source on the same device, which broadcasts and lies elsewhere.
     pub(crate) fn assign(&self, source: Operand) -> Result<()> {
         if self.numel() == 0 {

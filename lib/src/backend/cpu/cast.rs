@@ -6,7 +6,7 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use crate::DType;
-use crate::simd::simd;
+use crate::simd::{Level, level, simd};
 
 /// A `bool` in memory that a foreign writer may have left at any value.
 #[derive(Clone, Copy)]
@@ -164,10 +164,35 @@ fn round_to_bf16(value: f32) -> u16 {
     (if value.is_nan() { bits | 0x40_0000 } else { rounded } >> 16) as u16
 }
 
+// `half` asks which instructions the CPU has for every eight elements, so whole vectors are converted here.
+
 fn narrow_to_f16(target: &mut [f16], source: &[f32]) {
-    target.convert_from_f32_slice(source);
+    let done = whole_vectors(source.len());
+    let (vectors, target) = target.split_at_mut(done);
+    #[cfg(target_arch = "x86_64")]
+    simd! {
+        use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
+        for (target, source) in vectors.as_chunks_mut::<8>().0.iter_mut().zip(source.as_chunks::<8>().0) {
+            // SAFETY: there are whole vectors only at a level that has F16C.
+            *target = bytemuck::cast(unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(*source)) });
+        }
+    }
+    target.convert_from_f32_slice(&source[done..]);
 }
 
 fn widen_f16(target: &mut [f32], source: &[f16]) {
-    source.convert_to_f32_slice(target);
+    let done = whole_vectors(source.len());
+    let (vectors, target) = target.split_at_mut(done);
+    #[cfg(target_arch = "x86_64")]
+    simd! {
+        for (target, source) in vectors.as_chunks_mut::<8>().0.iter_mut().zip(source.as_chunks::<8>().0) {
+            // SAFETY: there are whole vectors only at a level that has F16C.
+            *target = bytemuck::cast(unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*source)) });
+        }
+    }
+    source[done..].convert_to_f32_slice(target);
+}
+
+fn whole_vectors(len: usize) -> usize {
+    if level() >= Level::Avx2 { len / 8 * 8 } else { 0 }
 }

@@ -11,10 +11,14 @@ mod cast;
 mod chunks;
 mod copy;
 mod fold;
+mod fused;
+mod index;
 mod map;
 mod matmul;
 mod random;
 mod reduce;
+mod scan;
+mod sort;
 mod strided;
 mod tile;
 mod transpose;
@@ -26,6 +30,30 @@ use crate::{Result, Storage};
 
 /// About how many cheap element operations are worth handing to another thread.
 const GRAIN: usize = 1 << 15;
+
+impl Operand<'_> {
+    /// The elements of a contiguous input.
+    ///
+    /// # Safety
+    /// The launch contract, with `T` the operand's dtype.
+    unsafe fn values<T>(&self) -> &[T] {
+        let array = self.array();
+        debug_assert!(array.layout.is_contiguous() && array.dtype.size() == size_of::<T>());
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(array.first(), array.layout.numel()) }
+    }
+
+    /// The elements of a contiguous output.
+    ///
+    /// # Safety
+    /// As for [`values`](Self::values), once for each launch.
+    unsafe fn values_mut<'a, T>(&self) -> &'a mut [T] {
+        let array = self.array();
+        debug_assert!(array.layout.is_contiguous() && array.dtype.size() == size_of::<T>());
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(array.first(), array.layout.numel()) }
+    }
+}
 
 pub(crate) struct Cpu;
 
@@ -49,8 +77,17 @@ impl Backend for Cpu {
             Kernel::Reduce { reduction, plan } => reduce::reduce(reduction, plan, operands),
             Kernel::Matmul { batch } => matmul::matmul(batch, operands),
             Kernel::Random { distribution, key } => random::fill(*distribution, *key, operands[0].array()),
+            Kernel::Gather { axis, plan } => index::gather(*axis, plan, operands)?,
+            Kernel::Scatter { axis, add, plan } => index::scatter(*axis, *add, plan, operands)?,
+            Kernel::Scan { len, inner, .. } => scan::cumsum(*len, *inner, operands),
+            Kernel::ArgSort { len, keep, descending } => sort::argsort(*len, *keep, *descending, operands),
+            Kernel::Fused(fused) => fused::launch(fused, operands),
         }
         Ok(())
+    }
+
+    fn runs_fused(&self) -> bool {
+        true
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -22,12 +22,19 @@ pub unsafe fn copy(target: Tile, source: Tile, extent: Extent) {
 }
 
 /// A [`Tile`] whose element type is known.
-#[derive(Clone, Copy)]
 pub struct Grid<T> {
     pub start: *mut T,
     pub row_stride: isize,
     pub col_stride: isize,
 }
+
+impl<T> Clone for Grid<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Grid<T> {}
 
 impl<T> From<Tile> for Grid<T> {
     fn from(tile: Tile) -> Self {

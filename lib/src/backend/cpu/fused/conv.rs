@@ -1,0 +1,216 @@
+//! Convolution as matrix products, over bands of unfolded windows small enough to stay in cache.
+
+use std::ops::Range;
+
+use super::Real;
+use crate::backend::cpu::matmul::Sizes;
+use crate::backend::cpu::strided::Grid;
+use crate::backend::{Conv, Part};
+use crate::parallel::{self, SharedPtr};
+use crate::simd::simd;
+
+/// The elements in a band of unfolded windows.
+const BAND: usize = 1 << 16;
+/// A band has this many windows at least, for the sake of the product.
+const FEWEST_WINDOWS: usize = 192;
+
+/// Computes `part` from the other two.
+pub fn run<T: Real>(conv: &Conv, part: Part, result: &mut [T], first: &[T], second: &[T]) {
+    let shapes = Shapes::new(conv);
+    match part {
+        Part::Output => shapes.output(result, first, second),
+        Part::Input => shapes.input_gradient(result, first, second),
+        Part::Weight => shapes.weight_gradient(result, first, second),
+    }
+}
+
+/// The sizes for one group of one image.
+struct Shapes {
+    conv: Conv,
+    /// The elements of the input.
+    image: usize,
+    /// The elements of a window, over all channels.
+    window: usize,
+    /// The elements of one output channel.
+    plane: usize,
+    /// The output rows in a band.
+    band: usize,
+}
+
+fn rows_of<T>(values: *const T, pitch: usize) -> Grid<T> {
+    Grid { start: values.cast_mut(), row_stride: pitch as isize, col_stride: 1 }
+}
+
+impl Shapes {
+    fn new(conv: &Conv) -> Self {
+        let [down, across] = conv.windows;
+        let window = conv.inputs * down.kernel * across.kernel;
+        let most_rows = (BAND / window).max(FEWEST_WINDOWS).div_ceil(across.output);
+        Self {
+            conv: *conv,
+            image: conv.inputs * down.input * across.input,
+            window,
+            plane: down.output * across.output,
+            band: down.output.div_ceil(down.output.div_ceil(most_rows)),
+        }
+    }
+
+    fn bands(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+        let (rows, band) = (self.conv.windows[0].output, self.band);
+        (0..rows).step_by(band).map(move |top| top..rows.min(top + band))
+    }
+
+    fn buffer<T: Real>(&self) -> Vec<T> {
+        vec![T::default(); self.window * self.band * self.conv.windows[1].output]
+    }
+
+    /// How many groups of one image make a task worth its buffer.
+    fn grain(&self, tasks: usize) -> usize {
+        let work = self.window * self.band * self.conv.windows[1].output * self.conv.outputs.max(8);
+        ((1 << 19) / work).max(tasks / (4 * parallel::num_threads())).min((1usize << 32).div_ceil(work))
+    }
+
+    fn weights<T>(&self, weight: &[T], image: usize) -> Grid<T> {
+        rows_of(weight[image % self.conv.groups * self.conv.outputs * self.window..].as_ptr(), self.window)
+    }
+
+    /// The part of the output, or of its gradient, for a band, and how many windows the band has.
+    fn outputs<T>(&self, output: *const T, image: usize, band: &Range<usize>) -> (Grid<T>, usize) {
+        let width = self.conv.windows[1].output;
+        (
+            rows_of(output, self.plane).corner(image * self.conv.outputs, band.start * width),
+            band.len() * width,
+        )
+    }
+
+    fn output<T: Real>(&self, output: &mut [T], input: &[T], weight: &[T]) {
+        let (output, bands) = (&SharedPtr(output.as_mut_ptr()), self.bands().len());
+        let tasks = self.conv.batch * self.conv.groups * bands;
+        parallel::for_ranges(tasks, self.grain(tasks), &|tasks| {
+            let mut windows = self.buffer();
+            for (image, band) in
+                tasks.filter_map(|task| Some((task / bands, self.bands().nth(task % bands)?)))
+            {
+                self.unfold(&mut windows, &input[image * self.image..], &band);
+                let (output, cols) = self.outputs(output.0, image, &band);
+                let sizes = Sizes { rows: self.conv.outputs, cols, depth: self.window };
+                // SAFETY: the operands have the shapes of `conv`, and each task has its own band.
+                unsafe {
+                    T::multiply(
+                        output,
+                        self.weights(weight, image),
+                        rows_of(windows.as_ptr(), cols),
+                        sizes,
+                        false,
+                    )
+                };
+            }
+        });
+    }
+
+    fn input_gradient<T: Real>(&self, result: &mut [T], weight: &[T], gradient: &[T]) {
+        let grain = self.grain(self.conv.batch * self.conv.groups).max(1);
+        parallel::for_chunks(result, grain * self.image, &|start, images| {
+            let mut windows = self.buffer::<T>();
+            images.fill(T::default());
+            for (image, result) in (start / self.image..).zip(images.chunks_exact_mut(self.image)) {
+                for band in self.bands() {
+                    let (gradient, cols) = self.outputs(gradient.as_ptr(), image, &band);
+                    let sizes = Sizes { rows: self.window, cols, depth: self.conv.outputs };
+                    let weights = self.weights(weight, image).transposed();
+                    // SAFETY: the operands have the shapes of `conv`, and the buffer holds a band.
+                    unsafe {
+                        T::multiply(rows_of(windows.as_mut_ptr(), cols), weights, gradient, sizes, false)
+                    };
+                    self.fold(result, &windows, &band);
+                }
+            }
+        });
+    }
+
+    fn weight_gradient<T: Real>(&self, pieces: &mut [T], input: &[T], gradient: &[T]) {
+        let Conv { batch, groups, outputs, .. } = self.conv;
+        let (weights, count) = (outputs * self.window, pieces.len() / (groups * outputs * self.window));
+        parallel::for_chunks(pieces, weights, &|start, sums| {
+            let (piece, group) = (start / weights / groups, start / weights % groups);
+            let mut windows = self.buffer();
+            sums.fill(T::default());
+            for image in
+                (piece * batch / count..(piece + 1) * batch / count).map(|sample| sample * groups + group)
+            {
+                crate::host::check_interrupt();
+                for band in self.bands() {
+                    self.unfold(&mut windows, &input[image * self.image..], &band);
+                    let (gradient, depth) = self.outputs(gradient.as_ptr(), image, &band);
+                    let (sizes, windows) =
+                        (Sizes { rows: outputs, cols: self.window, depth }, rows_of(windows.as_ptr(), depth));
+                    // SAFETY: the operands have the shapes of `conv`, and the buffer holds a band.
+                    unsafe {
+                        T::multiply(
+                            rows_of(sums.as_mut_ptr(), self.window),
+                            gradient,
+                            windows.transposed(),
+                            sizes,
+                            true,
+                        )
+                    };
+                }
+            }
+        });
+    }
+
+    /// Calls `visit` for each run of an unfolded band that lies inside the image, with where it starts in the band,
+    /// where in the image, and its length.
+    #[inline(always)]
+    fn for_runs(&self, band: &Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
+        let [down, across] = self.conv.windows;
+        let (taps, windows) = (down.kernel * across.kernel, band.len() * across.output);
+        for tap in 0..taps {
+            let ((rows, top), (cols, left)) =
+                (down.inside(tap / across.kernel), across.inside(tap % across.kernel));
+            let in_band = rows.start.max(band.start)..rows.end.min(band.end);
+            for channel in 0..if cols.is_empty() { 0 } else { self.conv.inputs } {
+                for row in in_band.clone() {
+                    let unfolded =
+                        (channel * taps + tap) * windows + (row - band.start) * across.output + cols.start;
+                    let line = channel * down.input + top + (row - rows.start) * down.stride;
+                    visit(unfolded, line * across.input + left, cols.len());
+                }
+            }
+        }
+    }
+
+    /// Writes a row for each element of a window, and a column for each window of the band.
+    fn unfold<T: Real>(&self, windows: &mut [T], image: &[T], band: &Range<usize>) {
+        let [down, across] = self.conv.windows;
+        // Images of one band have their padding in the same places, which then stay zero.
+        if down.padding + across.padding > 0 && self.bands().len() > 1 {
+            windows.fill(T::default());
+        }
+        simd! {
+            self.for_runs(band, #[inline(always)] |to, from, len| {
+                if across.stride == 1 {
+                    windows[to..][..len].copy_from_slice(&image[from..][..len]);
+                } else {
+                    let values = image[from..].iter().step_by(across.stride);
+                    windows[to..][..len].iter_mut().zip(values).for_each(|(slot, value)| *slot = *value);
+                }
+            });
+        }
+    }
+
+    /// The adjoint of [`unfold`](Self::unfold): adds each element back where it came from.
+    fn fold<T: Real>(&self, image: &mut [T], windows: &[T], band: &Range<usize>) {
+        let stride = self.conv.windows[1].stride;
+        simd! {
+            self.for_runs(band, #[inline(always)] |from, to, len| {
+                let values = &windows[from..][..len];
+                if stride == 1 {
+                    image[to..][..len].iter_mut().zip(values).for_each(|(slot, value)| *slot += *value);
+                } else {
+                    image[to..].iter_mut().step_by(stride).zip(values).for_each(|(slot, value)| *slot += *value);
+                }
+            });
+        }
+    }
+}

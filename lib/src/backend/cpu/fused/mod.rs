@@ -1,0 +1,58 @@
+//! Kernels that do in one pass over memory what their composed forms do in several.
+
+mod conv;
+mod pool;
+mod rows;
+
+use super::fold::Value;
+use super::matmul::Multiply;
+use crate::DType;
+use crate::backend::{Fused, Operand};
+use crate::formula::Float;
+
+/// `f32` or `f64`, with all that kernels do with them.
+trait Real: Float + Value + Multiply {}
+
+impl Real for f32 {}
+impl Real for f64 {}
+
+pub fn launch(fused: &Fused, operands: &[Operand]) {
+    match operands[0].array().dtype {
+        DType::F64 => launch_as::<f64>(fused, operands),
+        _ => launch_as::<f32>(fused, operands),
+    }
+}
+
+fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
+    // SAFETY: the launch contract, with the dtypes that `Fused` gives each operand.
+    unsafe {
+        let (output, input) = (|| operands[0].values_mut::<T>(), |at: usize| operands[at].values::<T>());
+        match *fused {
+            Fused::Softmax { len, log } => rows::softmax(output(), input(1), len, log),
+            Fused::Standardize { len, eps } => {
+                let affine = (operands.len() == 4).then(|| (input(2), input(3)));
+                rows::standardize(output(), input(1), affine, len, eps);
+            }
+            Fused::StandardizeSlope { len, eps } => {
+                rows::standardize_slope(output(), input(1), input(2), len, eps)
+            }
+            Fused::Conv(conv, part) => conv::run(&conv, part, output(), input(1), input(2)),
+            Fused::MaxPool(windows) => pool::max_pool(&windows, output(), operands[1].values_mut(), input(2)),
+            Fused::Nonzero => nonzero(operands[0].values_mut(), operands[1].values()),
+        }
+    }
+}
+
+/// Takes the mask 64 places at a time, as the bits of a word.
+fn nonzero(positions: &mut [i64], mask: &[u8]) {
+    crate::simd::simd! {
+        let mut slots = positions.iter_mut();
+        for (block, flags) in mask.chunks(64).enumerate() {
+            let mut bits = flags.iter().enumerate().fold(0u64, |bits, (at, &flag)| bits | u64::from(flag != 0) << at);
+            while bits != 0 && let Some(slot) = slots.next() {
+                *slot = block as i64 * 64 + i64::from(bits.trailing_zeros());
+                bits &= bits - 1;
+            }
+        }
+    }
+}

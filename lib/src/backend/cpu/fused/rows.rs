@@ -1,0 +1,102 @@
+//! Kernels that make several passes over each row while it is in cache.
+
+use super::Real;
+use crate::backend::cpu::GRAIN;
+use crate::backend::cpu::fold::{Max, Sum, fold_run};
+use crate::formula::math;
+use crate::parallel;
+use crate::simd::simd;
+
+/// Runs this long are summed in their own type, and then combined in `f64`.
+const RUN: usize = 4096;
+
+/// The elements in a block of whole rows that is worth a task.
+fn block_of_rows(len: usize) -> usize {
+    (GRAIN / 8).div_ceil(len) * len
+}
+
+#[inline(always)]
+fn sum<T: Real>(row: &[T], term: impl Fn(T) -> T + Copy) -> f64 {
+    let mut total = 0.0;
+    for run in row.chunks(RUN) {
+        total += fold_run::<T, Sum>(run, term).into();
+    }
+    total
+}
+
+pub fn softmax<T: Real>(output: &mut [T], input: &[T], len: usize, log: bool) {
+    parallel::for_chunks(output, block_of_rows(len), &|start, block| {
+        let input = &input[start..][..block.len()];
+        simd! {
+            for (shifted, row) in block.chunks_exact_mut(len).zip(input.chunks_exact(len)) {
+                let max = fold_run::<T, Max>(row, |value| value);
+                shifted.iter_mut().zip(row).for_each(|(shifted, &value)| *shifted = value - max);
+            }
+            // One loop over the block fills the vectors even when rows are short.
+            for value in block.iter_mut() {
+                *value = math::exp(*value);
+            }
+            for (row, input) in block.chunks_exact_mut(len).zip(input.chunks_exact(len)) {
+                let total = T::of(sum(row, |value| value));
+                if log {
+                    let (max, log_total) = (fold_run::<T, Max>(input, |value| value), math::log(total));
+                    row.iter_mut().zip(input).for_each(|(output, &value)| *output = value - max - log_total);
+                } else {
+                    let scale = T::of(1.0) / total;
+                    row.iter_mut().for_each(|value| *value = *value * scale);
+                }
+            }
+        }
+    });
+}
+
+/// The mean of a row, and one over its standard deviation.
+#[inline(always)]
+fn moments<T: Real>(row: &[T], eps: f64) -> (T, T) {
+    let mean = T::of(sum(row, |value| value) / row.len() as f64);
+    let variance = sum(row, |value| (value - mean) * (value - mean)) / row.len() as f64;
+    (mean, T::of(1.0 / (variance + eps).sqrt()))
+}
+
+pub fn standardize<T: Real>(
+    output: &mut [T],
+    input: &[T],
+    affine: Option<(&[T], &[T])>,
+    len: usize,
+    eps: f64,
+) {
+    parallel::for_chunks(output, 2 * block_of_rows(len), &|start, block| {
+        simd! {
+            for (output, row) in block.chunks_exact_mut(len).zip(input[start..].chunks_exact(len)) {
+                let (mean, scale) = moments(row, eps);
+                if let Some((weight, bias)) = affine {
+                    let (weight, bias) = (&weight[..len], &bias[..len]);
+                    for at in 0..len {
+                        output[at] = ((row[at] - mean) * scale).mul_add(weight[at], bias[at]);
+                    }
+                } else {
+                    output.iter_mut().zip(row).for_each(|(output, &value)| *output = (value - mean) * scale);
+                }
+            }
+        }
+    });
+}
+
+pub fn standardize_slope<T: Real>(output: &mut [T], input: &[T], gradient: &[T], len: usize, eps: f64) {
+    parallel::for_chunks(output, 2 * block_of_rows(len), &|start, block| {
+        let rows = input[start..].chunks_exact(len).zip(gradient[start..].chunks_exact(len));
+        simd! {
+            for (output, (row, gradient)) in block.chunks_exact_mut(len).zip(rows) {
+                let (mean, scale) = moments(row, eps);
+                for at in 0..len {
+                    output[at] = gradient[at] * (row[at] - mean);
+                }
+                let along = T::of(sum(output, |value| value) / len as f64) * scale * scale;
+                let mean_gradient = T::of(sum(gradient, |value| value) / len as f64);
+                for at in 0..len {
+                    output[at] = (gradient[at] - mean_gradient - (row[at] - mean) * along) * scale;
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,70 @@
+//! Running sums. Those of `f32` are kept in `f64`.
+
+use super::GRAIN;
+use super::fold::{Combine, Sum, Value};
+use crate::DType;
+use crate::backend::Operand;
+use crate::parallel::{self, SharedPtr};
+use crate::simd::simd;
+
+/// How many columns are summed side by side.
+const WIDTH: usize = 1024;
+
+pub fn cumsum(len: usize, inner: usize, operands: &[Operand]) {
+    match operands[0].array().dtype {
+        DType::F32 => run::<f32>(len, inner, operands, |sum| sum as f32),
+        DType::F64 => run::<f64>(len, inner, operands, |sum| sum),
+        _ => run::<i64>(len, inner, operands, |sum| sum),
+    }
+}
+
+fn run<T: Value + Send + Sync>(
+    len: usize,
+    inner: usize,
+    operands: &[Operand],
+    narrow: impl Fn(T::Wide) -> T + Copy + Sync,
+) {
+    // SAFETY: the launch contract.
+    let (output, input) = unsafe { (operands[0].values_mut::<T>(), operands[1].values::<T>()) };
+    if inner == 1 {
+        return parallel::for_chunks(output, (GRAIN / 4).div_ceil(len) * len, &|start, rows| {
+            for (output, input) in rows.chunks_exact_mut(len).zip(input[start..].chunks_exact(len)) {
+                scan_row(output, input, narrow);
+            }
+        });
+    }
+    let (output, strips) = (SharedPtr(output.as_mut_ptr()), inner.div_ceil(WIDTH));
+    let (output, matrices) = (&output, input.len() / (len * inner));
+    parallel::for_ranges(matrices * strips, GRAIN / (len * inner.min(WIDTH)), &|tasks| {
+        let mut sums = [Sum::identity::<T::Wide>(); WIDTH];
+        simd! {
+            for task in tasks {
+                let (corner, left) = (task / strips * len * inner, task % strips * WIDTH);
+                let sums = &mut sums[..WIDTH.min(inner - left)];
+                sums.fill(Sum::identity());
+                for start in (0..len).map(|row| corner + row * inner + left) {
+                    // SAFETY: the launch contract; each task has its own strip.
+                    let output = unsafe { output.slice_mut(start..start + sums.len()) };
+                    for ((output, sum), value) in output.iter_mut().zip(&mut *sums).zip(&input[start..]) {
+                        *sum = Sum::combine(*sum, value.widen());
+                        *output = narrow(*sum);
+                    }
+                }
+            }
+        }
+    });
+}
+
+/// Sums in pairs, which halves the chain of dependent additions.
+fn scan_row<T: Value>(output: &mut [T], input: &[T], narrow: impl Fn(T::Wide) -> T) {
+    let mut sum = Sum::identity::<T::Wide>();
+    let ((output_pairs, odd_output), (pairs, odd)) = (output.as_chunks_mut::<2>(), input.as_chunks::<2>());
+    for (output, [first, second]) in output_pairs.iter_mut().zip(pairs) {
+        let between = Sum::combine(sum, first.widen());
+        sum = Sum::combine(sum, Sum::combine(first.widen(), second.widen()));
+        *output = [narrow(between), narrow(sum)];
+    }
+    if let ([output], [last]) = (odd_output, odd) {
+        *output = narrow(Sum::combine(sum, last.widen()));
+    }
+}

@@ -1,0 +1,113 @@
+//! Sorts rows. Each value becomes an integer with its position in the low bits, so any sort is stable.
+
+use super::GRAIN;
+use crate::backend::Operand;
+use crate::{DType, parallel};
+
+pub fn argsort(len: usize, keep: usize, descending: bool, operands: &[Operand]) {
+    let rows = Rows { len, keep, descending, operands };
+    let short = u32::try_from(len).is_ok();
+    match operands[1].array().dtype {
+        DType::F32 if short => rows.sort::<f32, u64>(single_rank),
+        DType::F32 => rows.sort::<f32, u128>(single_rank),
+        DType::I32 if short => rows.sort::<i32, u64>(|value| u64::from(value.abs_diff(i32::MIN))),
+        DType::I32 => rows.sort::<i32, u128>(|value| u64::from(value.abs_diff(i32::MIN))),
+        DType::F64 => rows.sort::<f64, u128>(double_rank),
+        _ => rows.sort::<i64, u128>(|value| value.abs_diff(i64::MIN)),
+    }
+}
+
+macro_rules! float_ranks {
+    ($($name:ident $float:ty, $bits:ty;)*) => {$(
+        /// An integer in the order of the float, with both zeros equal and NaN last.
+        #[inline(always)]
+        fn $name(value: $float) -> u64 {
+            let (bits, sign) = ((value + 0.0).to_bits(), 1 << (<$bits>::BITS - 1));
+            let rank = if bits & sign == 0 { bits | sign } else { !bits };
+            (if value.is_nan() { <$bits>::MAX } else { rank }) as u64
+        }
+    )*};
+}
+
+float_ranks!(single_rank f32, u32; double_rank f64, u64;);
+
+/// A rank in the high half and a position in the low half.
+trait Key: Copy + Ord + Send {
+    fn new(rank: u64, position: usize) -> Self;
+    fn position(self) -> i64;
+}
+
+macro_rules! keys {
+    ($($key:ty: $half:ty),*) => {$(
+        impl Key for $key {
+            #[inline(always)]
+            fn new(rank: u64, position: usize) -> Self {
+                Self::from(rank as $half) << <$half>::BITS | position as Self
+            }
+
+            #[inline(always)]
+            fn position(self) -> i64 {
+                self as $half as i64
+            }
+        }
+    )*};
+}
+
+keys!(u64: u32, u128: u64);
+
+struct Rows<'a> {
+    len: usize,
+    keep: usize,
+    descending: bool,
+    operands: &'a [Operand<'a>],
+}
+
+impl Rows<'_> {
+    fn sort<T: Copy + Sync, K: Key>(&self, rank: impl Fn(T) -> u64 + Sync) {
+        let Self { len, keep, .. } = *self;
+        // SAFETY: the launch contract.
+        let (output, input) =
+            unsafe { (self.operands[0].values_mut::<i64>(), self.operands[1].values::<T>()) };
+        let flip = if self.descending { u64::MAX } else { 0 };
+        parallel::for_chunks(output, (GRAIN / 16).div_ceil(len) * keep, &|start, rows| {
+            let mut keys = Vec::new();
+            for (positions, row) in
+                rows.chunks_exact_mut(keep).zip(input[start / keep * len..].chunks_exact(len))
+            {
+                let all = row.iter().enumerate().map(|(at, &value)| K::new(rank(value) ^ flip, at));
+                select_smallest(&mut keys, all, keep);
+                sort_keys(&mut keys);
+                positions.iter_mut().zip(&keys).for_each(|(position, key)| *position = key.position());
+            }
+        });
+    }
+}
+
+/// Leaves the `keep` smallest keys in `keys`. Most are dismissed by one comparison with the largest so far.
+fn select_smallest<K: Key>(keys: &mut Vec<K>, mut all: impl Iterator<Item = K>, keep: usize) {
+    let room = keep.saturating_mul(2).max(16);
+    keys.clear();
+    keys.extend(all.by_ref().take(room));
+    while keys.len() > keep {
+        let bound = cut(keys, keep);
+        keys.extend(all.by_ref().filter(|key| *key < bound).take(room - keep));
+    }
+}
+
+/// Keeps the `keep` smallest, and returns the largest of them.
+fn cut<K: Key>(keys: &mut Vec<K>, keep: usize) -> K {
+    let bound = *keys.select_nth_unstable(keep - 1).1;
+    keys.truncate(keep);
+    bound
+}
+
+/// Splits a long row at its median, so that threads can share it and an interrupt is noticed.
+fn sort_keys<K: Key>(keys: &mut [K]) {
+    if keys.len() < GRAIN || (keys.len() < GRAIN << 7 && parallel::is_busy()) {
+        return keys.sort_unstable();
+    }
+    crate::host::check_interrupt();
+    let half = keys.len().div_ceil(2);
+    keys.select_nth_unstable(half);
+    parallel::for_chunks(keys, half, &|_, half| sort_keys(half));
+}

@@ -1,0 +1,227 @@
+//! Layers and losses, with the meanings of `torch.nn.functional`.
+
+use crate::backend::{Fused, Kernel};
+use crate::error::OrPanic;
+use crate::formula::table;
+use crate::layout::Ints;
+use crate::ops::argument::check_devices;
+use crate::ops::record::input;
+use crate::ops::reduce::Over;
+use crate::{Operand, Tensor, is_grad_enabled};
+
+/// The class that [`Tensor::cross_entropy`] leaves out.
+const IGNORED_CLASS: i64 = -100;
+
+impl Tensor {
+    /// `self · weightᵀ + bias` over the last axis, for a weight of shape `[outputs, inputs]`. The bias may be `None`.
+    #[track_caller]
+    pub fn linear<'a>(&self, weight: &Tensor, bias: impl Into<Option<&'a Tensor>>) -> Self {
+        self.affine(weight, bias.into())
+    }
+
+    #[track_caller]
+    fn affine(&self, weight: &Self, bias: Option<&Self>) -> Self {
+        let (shape, weights) = (self.dims(), weight.dims());
+        assert!(
+            weights.len() == 2 && shape.last() == Some(&weights[1]),
+            "linear: the input has shape {shape:?}, so the weight must be [outputs, {}], not {weights:?}",
+            shape.last().unwrap_or(&1)
+        );
+        self.product("linear", &weight.t()).with_bias("linear", bias, weights[0], 0)
+    }
+
+    /// Adds one value for each channel to a result that nothing else has seen. `after` axes follow the channels.
+    #[track_caller]
+    pub(super) fn with_bias(
+        self,
+        op: &'static str,
+        bias: Option<&Self>,
+        channels: usize,
+        after: usize,
+    ) -> Self {
+        let Some(bias) = bias else { return self };
+        assert!(
+            bias.dims() == [channels],
+            "{op}: the bias has shape {:?}, but there are {channels} outputs",
+            bias.dims()
+        );
+        let bias = (0..after).fold(bias.shallow_clone(), |bias, _| bias.unsqueeze(-1));
+        if bias.dtype() != self.dtype() {
+            return Self::apply(op, &table::ADD, &[self.arg(), bias.arg()]);
+        }
+        // No rule has saved the result, so it can be written without a record of the write.
+        let sum = Self::apply_in_place(op, &table::ADD, &[self.detach().arg(), bias.detach().arg()]);
+        sum.record(op, &[&self, &bias], &[], |backward, _| backward.grad.shallow_clone())
+    }
+
+    /// The row of `weight` for each of these integers, as a new last axis.
+    #[track_caller]
+    pub fn embedding(&self, weight: &Tensor) -> Self {
+        let &[_, width] = weight.dims() else {
+            panic!(
+                "embedding: the weight is {}, not a matrix; write ids.embedding(&weight)",
+                weight.describe()
+            )
+        };
+        weight.selected("embedding", 0, &self.flatten()).reshape([self.dims(), &[width]].concat())
+    }
+
+    /// Gives the last axes mean 0 and variance 1, then multiplies by `weight` and adds `bias`. Those say how many
+    /// axes; with both `None` it is the last one. PyTorch's default `eps` is `1e-5`.
+    #[track_caller]
+    pub fn layer_norm<'a>(
+        &self,
+        weight: impl Into<Option<&'a Tensor>>,
+        bias: impl Into<Option<&'a Tensor>>,
+        eps: f64,
+    ) -> Self {
+        self.normalized_layer(weight.into(), bias.into(), eps)
+    }
+
+    #[track_caller]
+    fn normalized_layer(&self, weight: Option<&Self>, bias: Option<&Self>, eps: f64) -> Self {
+        const OP: &str = "layer_norm";
+        let (shape, tensors) = (self.dims(), [Some(self), weight, bias].into_iter().flatten());
+        check_devices(OP, tensors.clone());
+        let last = weight.or(bias).map_or(&shape[self.axis(OP, -1)..], Self::dims);
+        assert!(
+            !last.is_empty() && shape.ends_with(last) && bias.is_none_or(|bias| bias.dims() == last),
+            "{OP}: the weight and bias must both have the last axes of shape {shape:?}, not {:?} and {:?}",
+            weight.map(Self::dims),
+            bias.map(Self::dims)
+        );
+        let (len, dtype) = (last.iter().product(), self.dtype().to_float());
+        let rows = self.widened().reshape([&shape[..shape.len() - last.len()], &[len]].concat()).contiguous();
+        if let (Some(weight), Some(bias)) = (weight, bias)
+            && rows.can_fuse()
+            && !tensors.clone().any(Self::is_recorded)
+        {
+            let [weight, bias] = [weight, bias].map(|values| values.packed_as(rows.dtype()));
+            let kernel = Kernel::Fused(Fused::Standardize { len, eps });
+            let fused = rows
+                .blank(shape, rows.dtype())
+                .and_then(|output| output.written_by(&kernel, &[&rows, &weight?, &bias?]));
+            return fused.or_panic(OP).record_copy(OP, self).to(dtype);
+        }
+        let standard = rows.standardized(len, eps).reshape(shape);
+        if weight.or(bias).is_none() {
+            return standard.to(dtype);
+        }
+        let args = [standard.arg(), weight.map_or(1.arg(), Self::arg), bias.map_or(0.arg(), Self::arg)];
+        Self::apply(OP, &table::MUL_ADD, &args).to(dtype)
+    }
+
+    /// Contiguous rows of `len` with mean 0 and variance 1.
+    #[track_caller]
+    fn standardized(&self, len: usize, eps: f64) -> Self {
+        const OP: &str = "layer_norm";
+        let composed = move |x: &Self| {
+            let scale = (x.var_over(Over::dims(OP, x, &-1, true), 0, false) + eps).rsqrt();
+            (
+                Self::apply(OP, &table::SCALED_DIFFERENCE, &[x.arg(), x.mean_keepdim(-1).arg(), scale.arg()]),
+                scale,
+            )
+        };
+        if !self.can_fuse() {
+            return composed(self).0;
+        }
+        let standard = self.packed_result(&Kernel::Fused(Fused::Standardize { len, eps }), self.dtype());
+        standard.or_panic(OP).record(OP, &[self], &[input(0)], move |backward, _| {
+            let (grad, x) = (backward.grad, backward.input(0));
+            if is_grad_enabled() {
+                let (y, scale) = composed(&x);
+                return (grad - grad.mean_keepdim(-1) - &y * (grad * &y).mean_keepdim(-1)) * scale;
+            }
+            let kernel = Kernel::Fused(Fused::StandardizeSlope { len, eps });
+            x.blank(x.dims(), x.dtype())
+                .and_then(|slope| slope.written_by(&kernel, &[&x, &grad.contiguous()]))
+                .or_panic(OP)
+        })
+    }
+
+    /// Scales to Euclidean length 1 over `dims`. Zeros stay zero.
+    #[track_caller]
+    pub fn normalize(&self, dims: impl Ints) -> Self {
+        self.unit_length(&dims)
+    }
+
+    #[track_caller]
+    fn unit_length(&self, dims: &dyn Ints) -> Self {
+        let x = self.widened();
+        (&x / x.norm_over(Over::dims("normalize", self, dims, true)).clamp_min(1e-12))
+            .to(self.dtype().to_float())
+    }
+
+    /// When training, zeros each element with probability `rate` and scales the rest to keep the mean.
+    #[track_caller]
+    pub fn dropout(&self, rate: f64, training: bool) -> Self {
+        assert!((0.0..=1.0).contains(&rate), "dropout: the rate {rate} is not a probability");
+        if !training || rate == 0.0 {
+            return self.shallow_clone();
+        }
+        let draws = Self::uniform("dropout", &self.dims(), crate::DType::F32, self.device());
+        Self::apply("dropout", &table::DROPOUT, &[self.arg(), draws.arg(), rate.arg()])
+            .to(self.dtype().to_float())
+    }
+
+    /// The mean cross entropy of these logits, `[classes]` or `[batch, classes, ..]`.
+    ///
+    /// The target holds class numbers and lacks the class axis, or holds probabilities in the logits' shape. Class
+    /// -100 is left out, as in PyTorch.
+    #[track_caller]
+    pub fn cross_entropy(&self, target: impl AsRef<Tensor>) -> Self {
+        self.mean_surprise(target.as_ref())
+    }
+
+    #[track_caller]
+    fn mean_surprise(&self, target: &Self) -> Self {
+        const OP: &str = "cross_entropy";
+        check_devices(OP, [self, target]);
+        let (shape, axis) = (self.dims(), self.axis(OP, isize::from(self.ndim() > 1)));
+        let samples = [&shape[..axis], &shape[axis + 1..]].concat();
+        let soft = target.dtype().is_float() && target.dims() == shape;
+        assert!(
+            soft || (target.dtype().is_integer() && target.dims() == samples),
+            "{OP}: logits of shape {shape:?} need integer classes of shape {samples:?} or probabilities of shape \
+             {shape:?}, not {}",
+            target.describe()
+        );
+        let logs = self.widened().normalized_exp(OP, axis as isize, true);
+        let loss = if soft {
+            Self::sum_of(
+                Over::all(OP),
+                &table::MUL,
+                &[logs.arg(), target.arg()],
+                -(samples.iter().product::<usize>() as f64),
+            )
+        } else {
+            let counts = target.ne(IGNORED_CLASS).unsqueeze(axis);
+            let picked = logs.gathered(OP, axis as isize, &(target.unsqueeze(axis) * &counts));
+            -counts.where_(picked, 0).sum() / counts.sum()
+        };
+        loss.to(self.dtype().to_float())
+    }
+
+    /// The mean squared difference from a target of the same shape.
+    #[track_caller]
+    pub fn mse_loss(&self, target: impl AsRef<Tensor>) -> Self {
+        self.mean_square(target.as_ref())
+    }
+
+    #[track_caller]
+    fn mean_square(&self, target: &Self) -> Self {
+        check_devices("mse_loss", [self, target]);
+        let (shape, given) = (self.dims(), target.dims());
+        assert!(
+            shape == given,
+            "mse_loss: shapes {shape:?} and {given:?} differ, and broadcasting them would compare the wrong pairs; \
+             reshape or expand the target"
+        );
+        Self::sum_of(
+            Over::all("mse_loss"),
+            &table::SQUARED_DIFFERENCE,
+            &[self.arg(), target.arg()],
+            self.numel() as f64,
+        )
+    }
+}

@@ -1,0 +1,262 @@
+//! Optimisers and gradient clipping, with PyTorch's update rules.
+
+use std::sync::Arc;
+
+use crate::formula::{Formula, table};
+use crate::ops::Arg;
+use crate::ops::argument::tensor_list;
+use crate::ops::record::pause_recording;
+use crate::{Operand, Tensor, Tensors};
+
+/// Stochastic gradient descent.
+///
+/// ```
+/// # use tensorbook::prelude::*;
+/// let w = Tensor::new([5.0f32]).with_grad();
+/// let mut optimiser = Sgd::new([&w], 0.1).momentum(0.5);
+/// for _ in 0..50 {
+///     optimiser.zero_grad();
+///     (&w - 2.0).square().sum().backward();
+///     optimiser.step();
+/// }
+/// w.assert_close(Tensor::new([2.0f32]));
+/// ```
+pub struct Sgd {
+    /// Each with its velocity.
+    parameters: Vec<(Tensor, Option<Tensor>)>,
+    lr: f64,
+    momentum: f64,
+    weight_decay: f64,
+}
+
+/// Adam, which scales each element's step by the recent size of its gradient.
+pub struct Adam {
+    parameters: Vec<(Tensor, Option<Moments>)>,
+    lr: f64,
+    betas: (f64, f64),
+    eps: f64,
+    weight_decay: f64,
+    decoupled_decay: f64,
+}
+
+struct Moments {
+    steps: i32,
+    mean: Tensor,
+    square: Tensor,
+}
+
+macro_rules! optimiser {
+    ($name:ident { $($field:ident: $default:expr),* }) => {
+        impl $name {
+            /// An optimiser for tensors made [`with_grad`](Tensor::with_grad), with a learning rate.
+            #[track_caller]
+            pub fn new(parameters: impl Tensors, lr: f64) -> Self {
+                Self::checked(&parameters, lr)
+            }
+
+            #[track_caller]
+            fn checked(parameters: &dyn Tensors, lr: f64) -> Self {
+                let parameters = trainable(stringify!($name), parameters).into_iter().map(|tensor| (tensor, None));
+                let lr = not_negative("the learning rate", lr);
+                Self { parameters: parameters.collect(), lr, weight_decay: 0.0, $($field: $default),* }
+            }
+
+            /// Adds this multiple of each parameter to its gradient.
+            #[must_use]
+            #[track_caller]
+            pub fn weight_decay(mut self, decay: f64) -> Self {
+                self.weight_decay = not_negative("the weight decay", decay);
+                self
+            }
+
+            /// The learning rate.
+            pub fn lr(&self) -> f64 {
+                self.lr
+            }
+
+            /// Changes the learning rate, as a schedule does.
+            #[track_caller]
+            pub fn set_lr(&mut self, lr: f64) {
+                self.lr = not_negative("the learning rate", lr);
+            }
+
+            /// Forgets the gradient of each parameter.
+            pub fn zero_grad(&self) {
+                self.parameters.iter().for_each(|(parameter, _)| parameter.zero_grad());
+            }
+
+            #[track_caller]
+            fn check_has_gradients(&self) {
+                assert!(
+                    self.parameters.iter().any(|(parameter, _)| parameter.grad().is_some()),
+                    "{}::step: no parameter has a gradient. Call backward after zero_grad and before step; if the \
+                     parameters have been made anew, so must the optimiser be",
+                    stringify!($name)
+                );
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let mut fields = f.debug_struct(stringify!($name));
+                fields.field("parameters", &self.parameters.len()).field("lr", &self.lr);
+                fields$(.field(stringify!($field), &self.$field))*.field("weight_decay", &self.weight_decay).finish()
+            }
+        }
+    };
+}
+
+optimiser!(Sgd { momentum: 0.0 });
+optimiser!(Adam { betas: (0.9, 0.999), eps: 1e-8, decoupled_decay: 0.0 });
+
+impl Sgd {
+    /// Keeps this fraction of the last step.
+    #[must_use]
+    #[track_caller]
+    pub fn momentum(mut self, momentum: f64) -> Self {
+        self.momentum = not_negative("the momentum", momentum);
+        self
+    }
+
+    /// Moves each parameter that has a gradient, in place.
+    #[track_caller]
+    pub fn step(&mut self) {
+        self.check_has_gradients();
+        let _paused = pause_recording();
+        for (parameter, velocity) in &mut self.parameters {
+            let Some(mut step) = decayed_gradient(parameter, self.weight_decay) else { continue };
+            if self.momentum != 0.0 {
+                let velocity = velocity.get_or_insert_with(|| step.zeros_like().widened());
+                step = update(&table::MUL_ADD, &[velocity.arg(), self.momentum.arg(), step.arg()]);
+            }
+            update(&table::ADD_SCALED, &[parameter.arg(), step.arg(), (-self.lr).arg()]);
+        }
+    }
+}
+
+impl Adam {
+    /// How slowly the mean and the mean square of the gradient change. The defaults are 0.9 and 0.999.
+    #[must_use]
+    #[track_caller]
+    pub fn betas(mut self, mean: f64, square: f64) -> Self {
+        assert!(
+            [mean, square].iter().all(|beta| (0.0..1.0).contains(beta)),
+            "Adam: betas ({mean}, {square}) are not in [0, 1)"
+        );
+        self.betas = (mean, square);
+        self
+    }
+
+    /// What is added to the divisor of a step. The default is `1e-8`.
+    #[must_use]
+    #[track_caller]
+    pub fn eps(mut self, eps: f64) -> Self {
+        self.eps = not_negative("eps", eps);
+        self
+    }
+
+    /// Shrinks each parameter by `lr * decay` at every step, apart from its gradient: this is AdamW.
+    #[must_use]
+    #[track_caller]
+    pub fn decoupled_decay(mut self, decay: f64) -> Self {
+        self.decoupled_decay = not_negative("the weight decay", decay);
+        self
+    }
+
+    /// Moves each parameter that has a gradient, in place.
+    #[track_caller]
+    pub fn step(&mut self) {
+        self.check_has_gradients();
+        let _paused = pause_recording();
+        let (mean_beta, square_beta) = self.betas;
+        for (parameter, moments) in &mut self.parameters {
+            let Some(gradient) = decayed_gradient(parameter, self.weight_decay) else { continue };
+            let zeros = || gradient.zeros_like().widened();
+            let Moments { steps, mean, square } =
+                moments.get_or_insert_with(|| Moments { steps: 0, mean: zeros(), square: zeros() });
+            *steps = steps.saturating_add(1);
+            if self.decoupled_decay != 0.0 {
+                parameter.mul_(1.0 - self.lr * self.decoupled_decay);
+            }
+            update(&table::LERP, &[mean.arg(), gradient.arg(), (1.0 - mean_beta).arg()]);
+            update(&table::LERP_SQUARE, &[square.arg(), gradient.arg(), (1.0 - square_beta).arg()]);
+            // Both bias corrections are folded into the two scalars.
+            let correction = (1.0 - square_beta.powi(*steps)).sqrt();
+            let (rate, eps) = (self.lr * correction / (1.0 - mean_beta.powi(*steps)), self.eps * correction);
+            update(&table::ADAM_STEP, &[parameter.arg(), mean.arg(), square.arg(), rate.arg(), eps.arg()]);
+        }
+    }
+}
+
+/// Scales the gradients so that their joint Euclidean length is `max_norm` at most, and returns what it was.
+#[track_caller]
+pub fn clip_grad_norm(parameters: impl Tensors, max_norm: f64) -> f64 {
+    #[track_caller]
+    fn clip(parameters: &dyn Tensors, max_norm: f64) -> f64 {
+        let _paused = pause_recording();
+        let gradients: Vec<_> =
+            trainable("clip_grad_norm", parameters).iter().filter_map(Tensor::grad).collect();
+        let norm =
+            gradients.iter().map(|gradient| gradient.widened().norm().item::<f64>()).fold(0.0, f64::hypot);
+        let scale = not_negative("the largest norm", max_norm) / (norm + 1e-6);
+        if scale < 1.0 {
+            gradients.iter().for_each(|gradient| _ = gradient.mul_(scale));
+        }
+        norm
+    }
+    clip(&parameters, max_norm)
+}
+
+/// Limits each element of the gradients to `-limit..=limit`.
+#[track_caller]
+pub fn clip_grad_value(parameters: impl Tensors, limit: f64) {
+    #[track_caller]
+    fn clip(parameters: &dyn Tensors, limit: f64) {
+        let (_paused, limit) = (pause_recording(), not_negative("the limit", limit));
+        for gradient in trainable("clip_grad_value", parameters).iter().filter_map(Tensor::grad) {
+            gradient.clamp_(-limit, limit);
+        }
+    }
+    clip(&parameters, limit);
+}
+
+#[track_caller]
+fn update(formula: &'static Formula, args: &[Arg]) -> Tensor {
+    Tensor::apply_in_place("step", formula, args)
+}
+
+#[track_caller]
+fn decayed_gradient(parameter: &Tensor, decay: f64) -> Option<Tensor> {
+    let gradient = parameter.grad()?;
+    if decay == 0.0 {
+        return Some(gradient);
+    }
+    Some(Tensor::apply("step", &table::ADD_SCALED, &[gradient.arg(), parameter.arg(), decay.arg()]))
+}
+
+/// The parameters, if each can get a gradient of its own.
+#[track_caller]
+fn trainable(op: &str, parameters: &dyn Tensors) -> Vec<Tensor> {
+    let (parameters, mut seen) = (tensor_list(parameters), std::collections::HashSet::new());
+    assert!(!parameters.is_empty(), "{op}: there are no parameters");
+    for (at, parameter) in parameters.iter().enumerate() {
+        let problem = match parameter.node() {
+            None => "was not made with_grad()".into(),
+            Some(node) => match node.op {
+                Some(maker) => format!(
+                    "is the result of {maker}; call with_grad() last, after scaling, reshaping or moving"
+                ),
+                None if seen.insert(Arc::as_ptr(&node)) => continue,
+                None => panic!("{op}: parameter {at}, {}, is listed twice", parameter.describe()),
+            },
+        };
+        panic!("{op}: parameter {at}, {}, can get no gradient: it {problem}", parameter.describe());
+    }
+    parameters.into_iter().map(Tensor::shallow_clone).collect()
+}
+
+#[track_caller]
+fn not_negative(name: &str, value: f64) -> f64 {
+    assert!(value >= 0.0, "{name} must be 0 or more, not {value}");
+    value
+}

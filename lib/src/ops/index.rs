@@ -1,0 +1,234 @@
+//! Ops that read or write at positions given by another tensor.
+
+use super::argument::check_devices;
+use super::record::{input, pause_recording};
+use super::{Arg, Operand};
+use crate::backend::{self, Fused, Indexed, Kernel};
+use crate::error::OrPanic;
+use crate::layout::plan::Plan;
+use crate::layout::{Dims, Int, View, broadcast_shapes};
+use crate::{DType, Layout, Result, Tensor};
+
+impl Tensor {
+    /// The slices at the positions that a vector lists along one axis.
+    #[track_caller]
+    pub fn index_select(&self, dim: impl Int, index: impl AsRef<Tensor>) -> Self {
+        self.selected("index_select", dim.to_isize(), index.as_ref())
+    }
+
+    #[track_caller]
+    pub(crate) fn selected(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+        let axis = self.axis(op, dim);
+        assert!(
+            index.ndim() <= 1,
+            "{op}: the index has shape {:?}, not one axis; flatten it, or use gather",
+            index.dims()
+        );
+        let (mut along, mut shape): (Dims<usize>, _) =
+            (Dims::from_elem(1, self.ndim()), Dims::from_slice(self.dims()));
+        (along[axis], shape[axis]) = (index.numel(), index.numel());
+        self.gathered(op, dim, &index.as_index(op).reshape(&*along).expand(&*shape))
+    }
+
+    /// A tensor of the index's shape: for `dim` 1, `result[i][j] = self[i][index[i][j]]`.
+    #[track_caller]
+    pub fn gather(&self, dim: impl Int, index: impl AsRef<Tensor>) -> Self {
+        self.gathered("gather", dim.to_isize(), index.as_ref())
+    }
+
+    #[track_caller]
+    pub(crate) fn gathered(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+        let (axis, index) = self.checked_index(op, dim, index);
+        let gathered = self.blank(index.dims(), self.dtype()).or_panic(op);
+        let kernel = |axis, plan| Kernel::Gather { axis, plan };
+        self.launch_indexed(axis, kernel, [&gathered, self, &index], 1).or_panic(op);
+        gathered.record(op, &[self, &index], &[input(1)], move |backward, _| {
+            backward.grad.summed_at(op, backward.shape(0), dim, &backward.input(1))
+        })
+    }
+
+    /// Zeros of `shape` plus these values at the places of `index`: the gradient of a gather.
+    pub(crate) fn summed_at(&self, op: &'static str, shape: &[usize], dim: isize, index: &Self) -> Self {
+        let zeros = Self::constant(op, &shape, 0.into(), self.dtype().compute(), self.device());
+        zeros.scatter_into_self(op, dim, index, self.arg(), true)
+    }
+
+    /// A copy with values put at the places of `index`: for `dim` 1, `result[i][index[i][j]] = source[i][j]`.
+    /// The source may be a number. Of several values for one place the last stays.
+    #[track_caller]
+    pub fn scatter(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
+        self.scattered("scatter", dim.to_isize(), index, source.arg(), false)
+    }
+
+    /// As [`scatter`](Self::scatter), but adds each value.
+    #[track_caller]
+    pub fn scatter_add(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
+        self.scattered("scatter_add", dim.to_isize(), index, source.arg(), true)
+    }
+
+    /// [`scatter`](Self::scatter) in place. A bad index leaves the tensor as it was.
+    #[track_caller]
+    pub fn scatter_(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
+        self.overwrite(
+            "scatter_",
+            self.scattered("scatter_", dim.to_isize(), index, source.arg(), false).arg(),
+        )
+    }
+
+    /// [`scatter_add`](Self::scatter_add) in place. A bad index leaves the tensor as it was.
+    #[track_caller]
+    pub fn scatter_add_(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
+        self.overwrite(
+            "scatter_add_",
+            self.scattered("scatter_add_", dim.to_isize(), index, source.arg(), true).arg(),
+        )
+    }
+
+    #[track_caller]
+    fn scattered(&self, op: &'static str, dim: isize, index: &Self, source: Arg, add: bool) -> Self {
+        let dtype = if add { self.total_dtype().compute() } else { self.dtype() };
+        assert!(
+            source.tensor().is_none() || source.dtype().category() <= self.dtype().category(),
+            "{op}: {} cannot hold {} values; convert one with .to",
+            self.describe(),
+            source.dtype()
+        );
+        let copy =
+            Layout::contiguous(self.dims()).and_then(|layout| self.copy_as(layout, dtype)).or_panic(op);
+        copy.record_copy(op, self).scatter_into_self(op, dim, index, source, add).to(self.dtype())
+    }
+
+    /// Scatters into a tensor that nothing else has seen yet.
+    #[track_caller]
+    fn scatter_into_self(self, op: &'static str, dim: isize, index: &Self, source: Arg, add: bool) -> Self {
+        let (axis, index) = self.checked_index(op, dim, index);
+        let source = match source {
+            Arg::Scalar(value) => {
+                Self::constant(op, &[], value, self.dtype(), self.device()).expand(index.dims())
+            }
+            Arg::Tensor(source) => source.to(self.dtype()).covering(op, &index),
+        };
+        check_devices(op, [&self, &source]);
+        let kernel = |axis, plan| Kernel::Scatter { axis, add, plan };
+        self.launch_indexed(axis, kernel, [&self, &source, &index], 0).or_panic(op);
+        self.detach().record(op, &[&self, &source, &index], &[input(2), input(2)], move |backward, input| {
+            let (grad, index) = (backward.grad, backward.input(2));
+            match (input, add) {
+                (0, true) => grad.shallow_clone(),
+                (0, false) => grad.scatter(dim, &index, 0),
+                (_, true) => grad.gather(dim, &index),
+                (_, false) => grad.gather(dim, &index).masked_fill(&index.overwritten(dim, grad.dims()), 0),
+            }
+        })
+    }
+
+    /// Which entries of this index lose their place to a later one.
+    fn overwritten(&self, dim: isize, target: &[usize]) -> Self {
+        let order = Self::arange(self.numel()).to(self.device()).reshape(self.dims());
+        self.new_zeros(target).scatter(dim, self, &order).gather(dim, self).ne(&order)
+    }
+
+    /// The corner of this source that has the shape of `index`.
+    #[track_caller]
+    fn covering(&self, op: &str, index: &Self) -> Self {
+        let (shape, needed) = (self.dims(), index.dims());
+        assert!(
+            shape.len() == needed.len() && shape.iter().zip(needed).all(|(size, needed)| size >= needed),
+            "{op}: a source of shape {shape:?} has no value for some places of an index of shape {needed:?}"
+        );
+        let longer = needed.iter().enumerate().filter(|(axis, needed)| shape[*axis] > **needed);
+        longer.fold(self.shallow_clone(), |source, (axis, &len)| source.narrow(axis, 0, len))
+    }
+
+    #[track_caller]
+    fn as_index(&self, op: &str) -> Self {
+        assert!(
+            self.dtype().is_integer(),
+            "{op}: an index must hold integers, not {}; use .to(DType::I64), or masked_select for a mask",
+            self.describe()
+        );
+        self.to(DType::I64)
+    }
+
+    #[track_caller]
+    fn checked_index(&self, op: &str, dim: isize, index: &Self) -> (usize, Self) {
+        check_devices(op, [self, index]);
+        let (axis, shape, given) = (self.axis(op, dim), self.dims(), index.dims());
+        assert!(
+            given.len() == shape.len() && (0..shape.len()).all(|at| at == axis || given[at] <= shape[at]),
+            "{op}: an index of shape {given:?} does not suit shape {shape:?}: it needs as many axes, and only axis \
+             {axis} can be longer"
+        );
+        (axis, index.as_index(op))
+    }
+
+    /// Launches a kernel over the shape of the index. This tensor is operand `indexed`.
+    fn launch_indexed(
+        &self,
+        axis: usize,
+        kernel: impl Fn(Indexed, Plan) -> Kernel,
+        tensors: [&Self; 3],
+        indexed: usize,
+    ) -> Result<()> {
+        let (shape, mut strides) = (tensors[2].dims(), self.strides().0);
+        if shape.contains(&0) {
+            return Ok(());
+        }
+        let along = Indexed { size: self.dims()[axis], stride: std::mem::take(&mut strides[axis]) };
+        let context = |error: crate::Error| {
+            crate::Error::new(format!("{error} (axis {axis} of shape {:?})", self.dims()))
+        };
+        if along.size == 0 {
+            return Err(context(along.outside(tensors[2].flatten().get(0))));
+        }
+        let lines = Layout::new(shape, &strides, self.offset())?;
+        let mut operands = tensors.map(Self::operand);
+        operands[indexed] = self.operand_with(&lines);
+        let plan = Plan::new(shape, operands.iter().map(backend::Operand::layout), 1 - indexed);
+        backend::launch(&kernel(along, plan), &operands).map_err(context)
+    }
+
+    /// The elements where a mask is set, as a vector in row-major order. The shapes broadcast.
+    #[track_caller]
+    pub fn masked_select(&self, mask: impl AsRef<Tensor>) -> Self {
+        self.masked(mask.as_ref())
+    }
+
+    #[track_caller]
+    fn masked(&self, mask: &Self) -> Self {
+        const OP: &str = "masked_select";
+        mask.check_mask(OP);
+        let shape = broadcast_shapes(self.dims(), mask.dims()).or_panic(OP);
+        let flat = |tensor: &Self| tensor.viewed(OP, View::Expand(&&*shape)).flatten();
+        flat(self).gathered(OP, 0, &flat(mask).set_positions(OP))
+    }
+
+    /// The index of each element that is not zero, as the rows of an `i64` matrix.
+    #[track_caller]
+    pub fn nonzero(&self) -> Self {
+        let mut positions = self.to(DType::Bool).flatten().set_positions("nonzero");
+        let indices = positions.blank(&[positions.numel(), self.ndim()], DType::I64).or_panic("nonzero");
+        for (axis, &size) in self.dims().iter().enumerate().rev().filter(|_| indices.numel() > 0) {
+            let outer = if axis == 0 { positions.new_zeros([]) } else { positions.floor_divide(size) };
+            indices.select(1, axis).copy_(positions - &outer * size);
+            positions = outer;
+        }
+        indices
+    }
+
+    /// Where a one-dimensional mask is set.
+    #[track_caller]
+    fn set_positions(&self, op: &str) -> Self {
+        let _paused = pause_recording();
+        let (mask, count) = (self.contiguous(), self.sum().item::<usize>());
+        if mask.can_fuse() {
+            let positions = mask.blank(&[count], DType::I64);
+            return positions
+                .and_then(|positions| positions.written_by(&Kernel::Fused(Fused::Nonzero), &[&mask]))
+                .or_panic(op);
+        }
+        // Each set element goes to its rank, and all the others to a spare place in front.
+        let all = Self::arange(mask.numel()).to(mask.device());
+        all.new_zeros(count + 1).scatter(0, &(mask.cumsum(0) * &mask), &all).narrow(0, 1, count)
+    }
+}

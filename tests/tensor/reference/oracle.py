@@ -1,0 +1,84 @@
+"""Evaluates PyTorch expressions for the tests in this folder.
+
+Each message, either way, is a line of JSON that lists tensors, followed by their bytes.
+"""
+
+import json
+import sys
+import warnings
+from typing import Any
+
+import torch
+
+DTYPES = {
+    "bool": torch.bool,
+    "u8": torch.uint8,
+    "i8": torch.int8,
+    "i16": torch.int16,
+    "i32": torch.int32,
+    "i64": torch.int64,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f32": torch.float32,
+    "f64": torch.float64,
+}
+NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def read_tensor(dtype: str, shape: list[int]) -> torch.Tensor:
+    tensor = torch.empty(shape, dtype=DTYPES[dtype])
+    sys.stdin.buffer.readinto(tensor.view(-1).view(torch.uint8).numpy())  # type: ignore[attr-defined]
+    return tensor
+
+
+def reply(header: dict[str, Any], tensors: list[torch.Tensor]) -> None:
+    header["tensors"] = [[NAMES[tensor.dtype], list(tensor.shape)] for tensor in tensors]
+    sys.stdout.buffer.write(json.dumps(header).encode() + b"\n")
+    for tensor in tensors:
+        packed = torch.empty(tensor.numel(), dtype=tensor.dtype).copy_(tensor.detach().reshape(-1))
+        sys.stdout.buffer.write(packed.view(torch.uint8).numpy().tobytes())
+    sys.stdout.buffer.flush()
+
+
+def weights(like: torch.Tensor) -> torch.Tensor:
+    """The fixed, uneven weights that `weighted_sum` in mod.rs uses."""
+    return ((torch.arange(like.numel()) * 5 % 7 - 2.5) / 4).reshape(like.shape).to(like.dtype)
+
+
+def gradients(values: list[torch.Tensor], leaves: list[torch.Tensor]) -> list[torch.Tensor]:
+    terms = [(value * weights(value)).sum() for value in values if value.requires_grad]
+    if not terms:
+        return [torch.zeros_like(leaf) for leaf in leaves]
+    return list(torch.autograd.grad(terms, leaves, create_graph=True, materialize_grads=True))
+
+
+def evaluate(code: str, inputs: list[torch.Tensor], order: int) -> list[torch.Tensor]:
+    """The value of the last line of `code`, then its derivatives up to `order`."""
+    leaves = [tensor.requires_grad_() for tensor in inputs if order and tensor.is_floating_point()]
+    names = {"torch": torch, "F": torch.nn.functional, **dict(zip("abcdefg", inputs, strict=False))}
+    statements, _, expression = code.rpartition("\n")
+    exec(statements, names)
+    value = eval(expression, names)
+    results = latest = [value] if isinstance(value, torch.Tensor) else list(value)
+    for _ in range(order):
+        latest = gradients(latest, leaves)
+        results = results + latest
+    return results
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    while line := sys.stdin.buffer.readline():
+        request = json.loads(line)
+        inputs = [read_tensor(dtype, shape) for dtype, shape in request["tensors"]]
+        try:
+            results = evaluate(request["code"], inputs, request["order"])
+        except (RuntimeError, TypeError, IndexError, ValueError) as error:
+            reply({"error": str(error)}, [])
+        else:
+            reply({}, results)
+
+
+if __name__ == "__main__":
+    main()
