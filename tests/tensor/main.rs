@@ -19,7 +19,9 @@ fn device() -> Device {
 }
 
 fn message_of(panic: Box<dyn Any + Send>) -> String {
-    panic.downcast::<String>().map_or_else(|panic| panic.downcast::<&str>().unwrap().to_string(), |text| *text)
+    panic
+        .downcast::<String>()
+        .map_or_else(|panic| panic.downcast::<&str>().unwrap().to_string(), |text| *text)
 }
 
 /// Checks that `mistake` panics with a message that has all of `words`.

@@ -1,6 +1,6 @@
 //! Every elementwise formula: its value, and the gradient of each argument from the result's gradient `g`.
 //!
-//! Slopes follow PyTorch at kinks and ties.
+//! Slopes follow PyTorch at kinks and ties, but a tensor that bounds a clamp takes all the gradient of a tie.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, LOG10_E};
 use std::sync::LazyLock;
@@ -18,7 +18,7 @@ formulas! {
         |g, _| [g, -g * floor_divide(a, b)];
     FLOOR_DIVIDE "floor_divide" Signed (a, b) => floor_divide(a, b), |_, _| [zero(), zero()];
     POW "pow" Exact (a, b) => a.pow(b), |g, y| [
-        b.eq(zero()).select(zero(), g * b * a.pow(b - 1.0)),
+        g * b * a.pow(b.eq(zero()).select(zero(), b - 1.0)),
         (a.eq(zero()) * zero::<N>().le(b)).select(zero(), g * y * a.log())
     ];
     SQUARE "square" Exact (x) => x * x, |g, _| [g * x * 2.0];
@@ -65,13 +65,13 @@ formulas! {
     MINIMUM "minimum" Exact (a, b) => minimum(a, b), |g, _| [share(g, b, a), share(g, a, b)];
     MAXIMUM "maximum" Exact (a, b) => maximum(a, b), |g, _| [share(g, a, b), share(g, b, a)];
     CLAMP_MIN "clamp_min" Exact (x, low) => maximum(x, low),
-        |g, _| [low.le(x).select(g, zero()), x.lt(low).select(g, zero())];
+        |g, _| [low.lt(x).select(g, zero()), x.le(low).select(g, zero())];
     CLAMP_MAX "clamp_max" Exact (x, high) => minimum(x, high),
-        |g, _| [x.le(high).select(g, zero()), high.lt(x).select(g, zero())];
+        |g, _| [x.lt(high).select(g, zero()), high.le(x).select(g, zero())];
     CLAMP "clamp" Exact (x, low, high) => minimum(maximum(x, low), high), |g, _| [
-        (low.le(x) * x.le(high)).select(g, zero()),
-        (x.lt(low) * low.lt(high)).select(g, zero()),
-        (high.lt(x) + high.lt(low)).select(g, zero())
+        (low.lt(x) * x.lt(high)).select(g, zero()),
+        (x.le(low) * low.lt(high)).select(g, zero()),
+        (high.le(x) + high.le(low)).select(g, zero())
     ];
     WHERE "where_" Exact (test, a, b) => test.select(a, b),
         |g, _| [zero(), test.select(g, zero()), test.select(zero(), g)];
@@ -169,7 +169,8 @@ fn half_exp<N: Number>(x: N) -> N {
 
 #[inline(always)]
 fn sinh<N: Number>(x: N) -> N {
-    let grown = x.abs().expm1();
+    // Not `abs`, whose slope at 0 would spoil the second derivative of `cosh`.
+    let grown = x.lt(zero()).select(-x, x).expm1();
     let magnitude = x.abs().lt(N::constant(80.0)).select((grown + grown / (grown + 1.0)) * 0.5, half_exp(x));
     x.lt(zero()).select(-magnitude, magnitude)
 }

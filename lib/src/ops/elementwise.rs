@@ -35,8 +35,6 @@ methods! {
     div(other), div_ = DIV;
     /// The negation, as `-` gives.
     neg(), neg_ = NEG;
-    /// Each element times itself.
-    square(), square_ = SQUARE;
     /// One over each element.
     reciprocal(), reciprocal_ = RECIPROCAL;
     /// The absolute value.
@@ -150,16 +148,22 @@ impl Tensor {
         Self::apply("ge", &LE, &[other.arg(), self.arg()])
     }
 
+    /// Each element times itself.
+    #[track_caller]
+    pub fn square(&self) -> Self {
+        self.power("square", 2.arg())
+    }
+
     /// Each element to a power.
     #[track_caller]
     pub fn pow(&self, exponent: impl Operand) -> Self {
-        self.power(exponent.arg())
+        self.power("pow", exponent.arg())
     }
 
     #[track_caller]
-    fn power(&self, exponent: Arg) -> Self {
+    fn power(&self, op: &'static str, exponent: Arg) -> Self {
         let args = [self.arg(), exponent];
-        let Arg::Scalar(literal) = exponent else { return Self::apply("pow", &POW, &args) };
+        let Arg::Scalar(literal) = exponent else { return Self::apply(op, &POW, &args) };
         let is_float = self.dtype().is_float() || literal.dtype().is_float();
         assert!(
             is_float || literal.to_i64() >= 0,
@@ -175,7 +179,7 @@ impl Tensor {
             -1.0 => Some(&RECIPROCAL),
             _ => None,
         };
-        Self::apply("pow", shortcut.unwrap_or(&POW), &args[..if shortcut.is_some() { 1 } else { 2 }])
+        Self::apply(op, shortcut.unwrap_or(&POW), &args[..if shortcut.is_some() { 1 } else { 2 }])
     }
 
     /// The remainder with the sign of the divisor, as in Python. The operator `%` gives it too.

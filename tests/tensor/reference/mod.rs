@@ -31,7 +31,8 @@ fn check(rows: &[Row], input_sets: &[&[Input]]) {
                 let arrangements: Vec<Arrangement> = (0..inputs.len())
                     .map(|at| arrangement.filter(|_| at == 0).unwrap_or(ARRANGEMENTS[rng.usize(..6)]))
                     .collect();
-                let sample = |(input, &arrangement): (&Input, _)| input.sample(dtype, arrangement, special, &mut rng);
+                let sample =
+                    |(input, &arrangement): (&Input, _)| input.sample(dtype, arrangement, special, &mut rng);
                 let samples: Vec<Sample> = inputs.iter().zip(&arrangements).map(sample).collect();
                 let order = match dtype {
                     DType::F64 if !special => 2,
@@ -41,7 +42,10 @@ fn check(rows: &[Row], input_sets: &[&[Input]]) {
                 match compare(row, &samples, order) {
                     Ok(ran) => compared += usize::from(ran),
                     Err(why) => {
-                        failures.push(format!("{:?} on {dtype} {inputs:?} {arrangements:?} special={special}: {why}", row.theirs));
+                        failures.push(format!(
+                            "{:?} on {dtype} {inputs:?} {arrangements:?} special={special}: {why}",
+                            row.theirs
+                        ));
                         break;
                     }
                 }
@@ -59,9 +63,11 @@ fn compare(row: &Row, samples: &[Sample], order: usize) -> Result<bool, String> 
     let plain: Vec<_> = samples.iter().map(|sample| sample.plain.shallow_clone()).collect();
     let order = if plain.iter().any(|input| input.dtype().is_float()) { order } else { 0 };
     // PyTorch lacks some derivatives that we have.
-    let defined = (0..=order).rev().find_map(|order| Some((order, oracle::pytorch(row.theirs, &plain, order).ok()?)));
+    let defined =
+        (0..=order).rev().find_map(|order| Some((order, oracle::pytorch(row.theirs, &plain, order).ok()?)));
     let Some((order, expected)) = defined else { return Ok(false) };
-    let actual = catch_unwind(AssertUnwindSafe(|| evaluate(row, samples, order))).map_err(crate::message_of)?;
+    let actual =
+        catch_unwind(AssertUnwindSafe(|| evaluate(row, samples, order))).map_err(crate::message_of)?;
     if actual.len() != expected.len() {
         return Err(format!("{} results, not {}", actual.len(), expected.len()));
     }
@@ -74,12 +80,18 @@ fn compare(row: &Row, samples: &[Sample], order: usize) -> Result<bool, String> 
 
 /// The results of a row, then the derivatives of their weighted sum up to `order`.
 fn evaluate(row: &Row, samples: &[Sample], order: usize) -> Vec<Tensor> {
-    let track = |input: &Tensor| if order > 0 && input.dtype().is_float() { input.with_grad() } else { input.detach() };
+    let track = |input: &Tensor| {
+        if order > 0 && input.dtype().is_float() { input.with_grad() } else { input.detach() }
+    };
     let inputs: Vec<Tensor> = samples.iter().map(|sample| track(&sample.arranged)).collect();
     let leaves: Vec<&Tensor> = inputs.iter().filter(|input| input.requires_grad()).collect();
     let (mut results, mut latest) = ((row.ours)(&inputs), 0);
     for remaining in (0..order).rev() {
-        let total = results[latest..].iter().filter(|value| value.requires_grad()).map(weighted_sum).reduce(|a, b| a + b);
+        let total = results[latest..]
+            .iter()
+            .filter(|value| value.requires_grad())
+            .map(weighted_sum)
+            .reduce(|a, b| a + b);
         latest = results.len();
         match total {
             Some(total) if remaining > 0 => results.extend(total.gradients(&leaves)),
@@ -116,15 +128,21 @@ fn same(actual: &Tensor, expected: &Tensor, least_tolerance: f64) -> Result<(), 
     }
     if !expected.dtype().is_float() {
         let mut pairs = actual.iter::<i64>().zip(expected.iter::<i64>()).enumerate();
-        return pairs.find(|(_, (a, b))| a != b).map_or(Ok(()), |(at, (a, b))| Err(format!("element {at} is {a}, not {b}")));
+        return pairs
+            .find(|(_, (a, b))| a != b)
+            .map_or(Ok(()), |(at, (a, b))| Err(format!("element {at} is {a}, not {b}")));
     }
     let (tolerance, expected) = (tolerance(expected.dtype()).max(least_tolerance), expected.to_vec::<f64>());
     let typical = expected.iter().map(|value| value.abs().min(100.0)).sum::<f64>() / expected.len() as f64;
     let close = |a: f64, b: f64| {
-        a == b || (a.is_nan() && b.is_nan()) || (b.is_finite() && (a - b).abs() <= tolerance * (b.abs() + typical.max(1.0)))
+        a == b
+            || (a.is_nan() && b.is_nan())
+            || (b.is_finite() && (a - b).abs() <= tolerance * (b.abs() + typical.max(1.0)))
     };
     let mut pairs = actual.iter::<f64>().zip(expected.iter().copied()).enumerate();
-    pairs.find(|(_, (a, b))| !close(*a, *b)).map_or(Ok(()), |(at, (a, b))| Err(format!("element {at} is {a:e}, not {b:e}")))
+    pairs
+        .find(|(_, (a, b))| !close(*a, *b))
+        .map_or(Ok(()), |(at, (a, b))| Err(format!("element {at} is {a:e}, not {b:e}")))
 }
 
 /// What a row may give.

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use tensorbook::prelude::*;
 
 static PYTHON: LazyLock<Mutex<(Child, BufReader<ChildStdout>)>> = LazyLock::new(|| {
-    let python = std::env::var("TORCH_PYTHON").expect("TORCH_PYTHON names a Python with PyTorch: source tests/env.sh");
+    let python =
+        std::env::var("TORCH_PYTHON").expect("TORCH_PYTHON names a Python with PyTorch: source tests/env.sh");
     let mut command = Command::new(python);
     command.args(["-c", include_str!("oracle.py")]).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().expect("TORCH_PYTHON starts");

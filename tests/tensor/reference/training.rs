@@ -27,11 +27,19 @@ fn follows_pytorch<O>(theirs: &str, make: impl Fn(&Tensor) -> O, step: impl Fn(&
 #[test]
 fn optimisers_take_the_same_steps() {
     follows_pytorch("SGD([a], 0.05)", |w| Sgd::new([w], 0.05), Sgd::step);
-    follows_pytorch("SGD([a], 0.05, 0.8, weight_decay=0.1)", |w| Sgd::new([w], 0.05).momentum(0.8).weight_decay(0.1), Sgd::step);
+    follows_pytorch(
+        "SGD([a], 0.05, 0.8, weight_decay=0.1)",
+        |w| Sgd::new([w], 0.05).momentum(0.8).weight_decay(0.1),
+        Sgd::step,
+    );
     follows_pytorch("Adam([a], 0.1)", |w| Adam::new([w], 0.1), Adam::step);
     let tuned = |w: &Tensor| Adam::new([w], 0.1).betas(0.7, 0.9).eps(0.01).weight_decay(0.2);
     follows_pytorch("Adam([a], 0.1, (0.7, 0.9), 0.01, 0.2)", tuned, Adam::step);
-    follows_pytorch("AdamW([a], 0.1, weight_decay=0.3)", |w| Adam::new([w], 0.1).decoupled_decay(0.3), Adam::step);
+    follows_pytorch(
+        "AdamW([a], 0.1, weight_decay=0.3)",
+        |w| Adam::new([w], 0.1).decoupled_decay(0.3),
+        Adam::step,
+    );
 }
 
 /// Seeded values that do not come from the shared random stream, which other tests draw on at the same time.
@@ -40,7 +48,13 @@ fn noise(rng: &mut fastrand::Rng, shape: &[usize], scale: f32) -> Tensor {
 }
 
 /// Trains on the first half of the data, and returns the accuracy on the second.
-fn train(parameters: &[Tensor], model: impl Fn(&Tensor) -> Tensor, x: &Tensor, labels: &Tensor, steps: usize) -> f32 {
+fn train(
+    parameters: &[Tensor],
+    model: impl Fn(&Tensor) -> Tensor,
+    x: &Tensor,
+    labels: &Tensor,
+    steps: usize,
+) -> f32 {
     let (x, labels) = (x.chunk(2, 0), labels.chunk(2, 0));
     let mut optimiser = Adam::new(parameters, 0.02);
     for _ in 0..steps {

@@ -74,7 +74,7 @@ fn for_lines(plan: &Plan, visit: &(dyn Fn([isize; 3], Axis) + Sync)) {
         let (mut outer, mut step) = (Cursor::at(&shared, range.start), Cursor::at(&ordered, 0));
         for _ in range {
             let mut line = inner;
- line.size = piece.min(inner.size - outer.index[0] * piece);
+            line.size = piece.min(inner.size - outer.index[0] * piece);
             for _ in 0..repeats {
                 visit(std::array::from_fn(|operand| outer.offsets[operand] + step.offsets[operand]), line);
                 step.advance();

@@ -24,11 +24,12 @@ pub fn max_pool<T: Real>(&[down, across]: &Windows, output: &mut [T], positions:
                     let (mut best, mut place) =
                         (T::of(f64::NEG_INFINITY), rows.start * across.input + cols.start);
                     for row in rows.clone() {
-let start = row * across.input + cols.start;
-for (at, &value) in (start..).zip(&image[start..][..cols.len()]) {
- let wins = (value > best) | value.is_nan();
- (best, place) = std::hint::select_unpredictable(wins, (value, at), (best, place));
-}}
+                        let start = row * across.input + cols.start;
+                        for (at, &value) in (start..).zip(&image[start..][..cols.len()]) {
+                            let wins = (value > best) | value.is_nan();
+                            (best, place) = std::hint::select_unpredictable(wins, (value, at), (best, place));
+                        }
+                    }
                     (*output, *position) = (best, place as i64);
                 }
             }
