@@ -16,7 +16,6 @@ thread_local! {
 /// The values that the slope of one input reads, as bits.
 pub(crate) type Needs = u8;
 
-pub(crate) const NOTHING: Needs = 0;
 pub(crate) const RESULT: Needs = 1 << 7;
 
 /// The [`Needs`] of a slope that reads one input.

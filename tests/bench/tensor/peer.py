@@ -32,7 +32,7 @@ def main(library: str) -> None:
     for line in sys.stdin:
         set_up, expression = json.loads(line)
         if set_up != prepared:
-            exec(set_up, names)
+            exec(set_up, names)  # noqa: S102 (the code is the table in rows.rs)
             prepared = set_up
         print(seconds(expression, names), flush=True)
 

@@ -27,7 +27,7 @@ NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 def read_tensor(dtype: str, shape: list[int]) -> torch.Tensor:
     tensor = torch.empty(shape, dtype=DTYPES[dtype])
-    sys.stdin.buffer.readinto(tensor.view(-1).view(torch.uint8).numpy())  # type: ignore[attr-defined]
+    sys.stdin.buffer.readinto(tensor.view(-1).view(torch.uint8).numpy())  # type: ignore[union-attr]
     return tensor
 
 
@@ -57,7 +57,7 @@ def evaluate(code: str, inputs: list[torch.Tensor], order: int) -> list[torch.Te
     leaves = [tensor.requires_grad_() for tensor in inputs if order and tensor.is_floating_point()]
     names = {"torch": torch, "F": torch.nn.functional, **dict(zip("abcdefg", inputs, strict=False))}
     statements, _, expression = code.rpartition("\n")
-    exec(statements, names)
+    exec(statements, names)  # noqa: S102 (the code is in the tests beside this file)
     value = eval(expression, names)
     results = latest = [value] if isinstance(value, torch.Tensor) else list(value)
     for _ in range(order):

@@ -8,7 +8,6 @@
 #![allow(unsafe_code)]
 
 mod cast;
-mod chunks;
 mod copy;
 mod fold;
 mod fused;
@@ -22,8 +21,6 @@ mod sort;
 mod strided;
 mod tile;
 mod transpose;
-
-pub(crate) use chunks::fold_chunks;
 
 use super::{Backend, Kernel, Operand};
 use crate::{Result, Storage};
@@ -79,7 +76,7 @@ impl Backend for Cpu {
             Kernel::Random { distribution, key } => random::fill(*distribution, *key, operands[0].array()),
             Kernel::Gather { axis, plan } => index::gather(*axis, plan, operands)?,
             Kernel::Scatter { axis, add, plan } => index::scatter(*axis, *add, plan, operands)?,
-            Kernel::Scan { len, inner, .. } => scan::cumsum(*len, *inner, operands),
+            Kernel::Scan { outer, len, inner } => scan::cumsum(*outer, *len, *inner, operands),
             Kernel::ArgSort { len, keep, descending } => sort::argsort(*len, *keep, *descending, operands),
             Kernel::Fused(fused) => fused::launch(fused, operands),
         }

@@ -10,17 +10,16 @@ use crate::simd::simd;
 /// How many columns are summed side by side.
 const WIDTH: usize = 1024;
 
-pub fn cumsum(len: usize, inner: usize, operands: &[Operand]) {
+pub fn cumsum(outer: usize, len: usize, inner: usize, operands: &[Operand]) {
     match operands[0].array().dtype {
-        DType::F32 => run::<f32>(len, inner, operands, |sum| sum as f32),
-        DType::F64 => run::<f64>(len, inner, operands, |sum| sum),
-        _ => run::<i64>(len, inner, operands, |sum| sum),
+        DType::F32 => run::<f32>([outer, len, inner], operands, |sum| sum as f32),
+        DType::F64 => run::<f64>([outer, len, inner], operands, |sum| sum),
+        _ => run::<i64>([outer, len, inner], operands, |sum| sum),
     }
 }
 
 fn run<T: Value + Send + Sync>(
-    len: usize,
-    inner: usize,
+    [outer, len, inner]: [usize; 3],
     operands: &[Operand],
     narrow: impl Fn(T::Wide) -> T + Copy + Sync,
 ) {
@@ -34,8 +33,8 @@ fn run<T: Value + Send + Sync>(
         });
     }
     let (output, strips) = (SharedPtr(output.as_mut_ptr()), inner.div_ceil(WIDTH));
-    let (output, matrices) = (&output, input.len() / (len * inner));
-    parallel::for_ranges(matrices * strips, GRAIN / (len * inner.min(WIDTH)), &|tasks| {
+    let output = &output;
+    parallel::for_ranges(outer * strips, GRAIN / (len * inner.min(WIDTH)), &|tasks| {
         let mut sums = [Sum::identity::<T::Wide>(); WIDTH];
         simd! {
             for task in tasks {
