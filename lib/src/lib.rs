@@ -37,9 +37,9 @@ pub mod prelude {
     pub use crate::host::Show;
     pub use crate::io::{Csv, NamedTensors, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
+    pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};
     pub use crate::render::{
         Colormap, Exercise, LivePlot, PrintOptions, TODO, display, progress, set_print_options,
     };
-    pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};
     pub use crate::{DType, Device, Padding, Tensor, detect_anomaly, manual_seed, no_grad, s};
 }
