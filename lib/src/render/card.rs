@@ -152,16 +152,18 @@ impl Look {
         if tensor.numel() == 0 {
             return (html::note("No elements."), None);
         }
-        let table = |cells, rows, cols| {
-            let excerpt = Excerpt::new(&tensor.shape(), cells, rows, cols);
-            table::values(&summary.source, &excerpt, &self.labels, scale, self.precision)
-        };
+        let part = |cells, rows, cols| Excerpt::new(tensor.dims(), cells, rows, cols);
+        let table = |excerpt| table::values(&summary.source, &excerpt, &self.labels, scale, self.precision);
         let make = |room: usize| match self.form.unwrap_or_else(|| choose_form(tensor, room)) {
-            Form::Table => {
-                (table(room / CELL_BYTES, 64, if tensor.shape().len() == 1 { 400 } else { 32 }), None)
+            Form::Table if tensor.numel() <= room / CELL_BYTES => {
+                (table(Excerpt::whole(tensor.dims())), None)
             }
+            Form::Table => (
+                table(part((room / CELL_BYTES).min(400), 20, if tensor.ndim() == 1 { 99 } else { 12 })),
+                None,
+            ),
             Form::Heatmap => {
-                let corners = html::folded("values", &table((room / CELL_BYTES / 4).min(72), 6, 6));
+                let corners = html::folded("values", &table(part((room / CELL_BYTES / 4).min(72), 6, 6)));
                 let (picture, notes) =
                     heatmap::draw(summary, &self.labels, scale, room.saturating_sub(corners.len()));
                 let notes: String = notes.iter().map(|note| html::note(note)).collect();
@@ -202,8 +204,8 @@ impl Render for Tensor {
         Look::default().page(self, None, room)
     }
 
-    fn as_tensor(&self) -> Option<&Tensor> {
-        Some(self)
+    fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
+        Some((None, self))
     }
 }
 

@@ -18,6 +18,8 @@ const WIDTH: f64 = 560.0;
 const HEIGHT: f64 = 280.0;
 /// plotters places things on whole pixels, so it draws this many times too large.
 const ZOOM: i32 = 4;
+/// Axes do not resolve numbers smaller than this.
+const TINY: f64 = 1e-290;
 
 /// One thing to draw. Points that an axis cannot place are skipped, and break a line.
 pub(super) enum Marks {
@@ -48,9 +50,9 @@ pub(super) struct Axis {
 impl Axis {
     /// An axis from `low` to `high`, widened if those are too close to tell apart.
     pub fn new(low: f64, high: f64, log: bool, label: Option<String>) -> Self {
-        let (low, high) = match high - low > high.abs().max(1e-290) * 1e-12 {
+        let (low, high) = match high - low > high.abs().max(TINY) * 1e-12 {
             true => (low, high),
-            false if log => (low / 2.0, high * 2.0),
+            false if log => (low.max(TINY) / 2.0, high.max(TINY) * 2.0),
             false => (low - low.abs().max(1.0) / 2.0, high + high.abs().max(1.0) / 2.0),
         };
         Self { low: low.max(f64::MIN), high: high.min(f64::MAX), log, whole: false, label }

@@ -24,20 +24,26 @@ pub fn show_named(tensors: &[(&str, &Tensor)]) -> Bundle {
 }
 
 fn group(items: &[&dyn Render], room: usize) -> Page {
-    let tensors: Option<Vec<&Tensor>> = items.iter().map(|item| item.as_tensor()).collect();
     let cards = (room / MIN_ROOM).max(1);
-    if let Some(tensors) = tensors.filter(|tensors| tensors.len() > MAX_CARDS.min(cards)) {
-        let place = |(place, tensor): (usize, &&Tensor)| {
-            tensor.name().map_or_else(|| format!("[{place}]"), String::from)
-        };
-        let names: Vec<String> = tensors.iter().enumerate().map(place).collect();
-        return inventory(&names.iter().map(String::as_str).zip(tensors).collect::<Vec<_>>(), room);
+    if let Some(tensors) = items.iter().map(|item| item.as_tensor()).collect::<Option<Vec<_>>>()
+        && (tensors.len() > MAX_CARDS.min(cards) || tensors.iter().any(|(name, _)| name.is_some()))
+    {
+        let places: Vec<String> = (0..tensors.len()).map(|place| format!("[{place}]")).collect();
+        let named = tensors
+            .iter()
+            .zip(&places)
+            .map(|(&(name, tensor), place)| (name.or(tensor.name()).unwrap_or(place), tensor));
+        return inventory(&named.collect::<Vec<_>>(), room);
     }
 
     let (mut page, mut texts) = (Page { view: "group", ..Page::default() }, Vec::new());
-    let shown = items.len().min(cards);
+    let mut shown = items.len().min(cards);
     for (place, item) in items.iter().enumerate().take(MAX_RECORDS) {
-        let part = item.page(room.saturating_sub(page.html.len() + 300) / shown.saturating_sub(place).max(1));
+        let left = room.saturating_sub(page.html.len() + 300);
+        let part = item.page(if place < shown { left / (shown - place) } else { 0 });
+        if place > 0 && part.html.len() > left {
+            shown = shown.min(place);
+        }
         if place < shown {
             page.html += &part.html;
             texts.push(part.text);
@@ -133,12 +139,6 @@ container!([T: Render] Option<T>, |item, room| item.as_ref().map_or_else(|| plai
 container!([A: Render, B: Render] (A, B), |t, room| group(&[&t.0, &t.1], room));
 container!([A: Render, B: Render, C: Render] (A, B, C), |t, room| group(&[&t.0, &t.1, &t.2], room));
 container!([A: Render, B: Render, C: Render, D: Render] (A, B, C, D), |t, room| group(&[&t.0, &t.1, &t.2, &t.3], room));
-container!([] Vec<(String, Tensor)>, |pairs, room| {
-    inventory(&pairs.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect::<Vec<_>>(), room)
-});
-container!([] Vec<(&str, Tensor)>, |pairs, room| {
-    inventory(&pairs.iter().map(|(name, tensor)| (*name, tensor)).collect::<Vec<_>>(), room)
-});
 container!([K: AsRef<str>] BTreeMap<K, Tensor>, |map, room| {
     by_name(map.iter().map(|(name, tensor)| (name.as_ref(), tensor)).collect(), room)
 });
@@ -150,3 +150,20 @@ fn by_name(mut tensors: Vec<(&str, &Tensor)>, room: usize) -> Page {
     tensors.sort_by_key(|&(name, _)| name);
     inventory(&tensors, room)
 }
+
+/// Lets a list hold pairs of a name and a tensor.
+macro_rules! named_pair {
+    ($($name:ty),*) => {$(
+        impl<T: AsRef<Tensor>> Render for ($name, T) {
+            fn page(&self, room: usize) -> Page {
+                self.1.as_ref().named(&self.0).page(room)
+            }
+
+            fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
+                Some((Some(&self.0), self.1.as_ref()))
+            }
+        }
+    )*};
+}
+
+named_pair!(&str, String);

@@ -4,7 +4,7 @@ use super::color::{self, Scale};
 use super::excerpt::Stack;
 use super::number::{brief, grouped};
 use super::picture::{Anchor, Area, Picture, Pixels, Raster, contact_sheet, text_width};
-use super::pool::{Cells, pool};
+use super::pool::{Cells, Matrices, pool};
 use super::summary::Summary;
 use super::table::{Labels, label};
 
@@ -22,13 +22,13 @@ const MAX_RINGS: usize = 16;
 
 /// The heatmap of a tensor with elements, and notes on what it leaves out.
 pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usize) -> (Picture, Vec<String>) {
-    let stack = Stack::new(&summary.tensor().shape());
-    let stored = Stack::new(summary.source.shape());
+    let matrices = Matrices::new(summary, labels.is_empty());
+    let Matrices { shape, stack, stored, .. } = &matrices;
     let facets = stack.facets().min(MAX_FACETS).min(room / (2 * FACET_BYTES)).max(1);
     let most_labels = room / 400;
-    let (width, height) = facet_size(&stack, labels, facets, most_labels);
+    let (width, height) = facet_size(stack, labels, facets, most_labels);
     let pixels = (room / facets).saturating_sub(FACET_BYTES) as f64 / PIXEL_BYTES;
-    let block = block_size(&stored, (width, height), pixels as usize);
+    let block = block_size(stored, (width, height), pixels as usize);
 
     let row_ticks = if stack.rank() < 2 && labels.rows.is_empty() {
         Vec::new()
@@ -62,7 +62,7 @@ pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
         let (x, y) =
             (left + (facet % across) as f64 * pitch, top + (facet / across) as f64 * (top + height + 4.0));
         let area = Area { x, y, width, height };
-        let cells = pool(summary, facet, block);
+        let cells = pool(&matrices, facet, block);
         picture.raster(area, &raster(&cells, scale, &palette));
         ring_specials(&mut picture, area, &cells);
         if let Some(caption) = caption(facet) {
@@ -78,6 +78,9 @@ pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
     color_bar(&mut picture, bar, scale, summary);
 
     let mut notes = Vec::new();
+    if shape != summary.tensor().dims() {
+        notes.push(format!("Drawn as {shape:?}, without the axes of size 1."));
+    }
     if facets < stack.facets() {
         notes.push(format!("Showing the first {facets} of {} slices.", grouped(stack.facets())));
     }
@@ -97,14 +100,14 @@ pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
 
 /// The pixels alone, as a file.
 pub(super) fn png(summary: &Summary, scale: &Scale) -> Vec<u8> {
-    let stored = Stack::new(summary.source.shape());
-    let facets = Stack::new(&summary.tensor().shape()).facets().min(1024);
+    let matrices = Matrices::new(summary, true);
+    let (stored, facets) = (&matrices.stored, matrices.stack.facets().min(1024));
     let across = balanced(facets, facets.isqrt() + 1);
     let side = (4096 / across) as f64;
-    let block = block_size(&stored, (side, side), usize::MAX);
+    let block = block_size(stored, (side, side), usize::MAX);
     let palette = scale.palette();
     let tiles: Vec<Raster> =
-        (0..facets).map(|facet| raster(&pool(summary, facet, block), scale, &palette)).collect();
+        (0..facets).map(|facet| raster(&pool(&matrices, facet, block), scale, &palette)).collect();
     contact_sheet(&tiles, across, (512 / (across * stored.cols.max(stored.rows))).max(1))
 }
 

@@ -163,12 +163,12 @@ impl Image {
         let plane = |image: usize, channel: usize| {
             let start = source.flat(&[image, channel, 0, 0]);
             let mut means = vec![0.0; rows * cols];
-            for (row, row_offset) in row_offsets.iter().enumerate() {
-                let places: Vec<usize> =
-                    col_offsets.iter().map(|col_offset| start + row_offset + col_offset).collect();
-                let values = source.read(|elements| elements.gather(&places));
-                for (mean, run) in means[row / samples * cols..].iter_mut().zip(values.chunks(samples)) {
-                    *mean += run.iter().sum::<f64>() / (samples * samples) as f64;
+            for (means, band) in means.chunks_mut(cols).zip(row_offsets.chunks(samples)) {
+                let places = band.iter().flat_map(|row| col_offsets.iter().map(move |col| start + row + col));
+                for line in source.gather(&places.collect::<Vec<_>>()).chunks(cols * samples) {
+                    for (mean, run) in means.iter_mut().zip(line.chunks(samples)) {
+                        *mean += run.iter().sum::<f64>() / (samples * samples) as f64;
+                    }
                 }
             }
             means

@@ -34,6 +34,8 @@ mod plot;
 mod pool;
 mod readers;
 mod record;
+mod remote;
+mod scan;
 mod source;
 mod stats;
 mod summary;

@@ -34,8 +34,8 @@ pub trait Render {
     /// Renders to about `room` bytes of HTML at most.
     fn page(&self, room: usize) -> Page;
 
-    /// The tensor, if this value is just that.
-    fn as_tensor(&self) -> Option<&Tensor> {
+    /// The tensor and any name paired with it, if this value is no more than that.
+    fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
         None
     }
 
@@ -50,7 +50,7 @@ impl<T: Render + ?Sized> Render for &T {
         (**self).page(room)
     }
 
-    fn as_tensor(&self) -> Option<&Tensor> {
+    fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
         (**self).as_tensor()
     }
 }

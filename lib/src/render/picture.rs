@@ -147,7 +147,7 @@ impl Raster {
     pub fn png(&self) -> Vec<u8> {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, self.width as u32, self.height as u32);
-        encoder.set_deflate_compression(png::DeflateCompression::Level(1));
+        encoder.set_deflate_compression(png::DeflateCompression::Level(2));
         encoder.set_color(match &self.pixels {
             Pixels::Palette(_) => png::ColorType::Indexed,
             Pixels::Gray => png::ColorType::Grayscale,

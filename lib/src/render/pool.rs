@@ -3,9 +3,15 @@
 //! A mean would flatten noise and a maximum would exaggerate it. So a cell shows one element of its block,
 //! unless the block holds a NaN, an infinity or an outlier: then it shows that.
 
-use super::excerpt::Stack;
-use super::stats::{CHUNK, mix};
+use std::ops::Range;
+
+use super::excerpt::{Stack, unravel};
+use super::remote;
+use super::source::Elements;
+use super::stats::{CHUNK, Span, mix};
 use super::summary::Summary;
+use crate::parallel::for_chunks;
+use crate::simd::simd;
 
 /// How many deviations from the mean make an outlier.
 const OUTLIER: f64 = 5.0;
@@ -17,11 +23,34 @@ pub(super) struct Cells {
     pub values: Vec<f64>,
 }
 
-/// Pools matrix `facet` of a tensor in blocks of `height` by `width` elements.
-pub(super) fn pool(summary: &Summary, facet: usize, (height, width): (usize, usize)) -> Cells {
+/// A tensor as the matrices of a heatmap.
+pub(super) struct Matrices<'a> {
+    summary: &'a Summary,
+    /// The shape that is drawn.
+    pub shape: Vec<usize>,
+    pub stack: Stack,
+    /// The same for the distinct elements.
+    pub stored: Stack,
+}
+
+impl<'a> Matrices<'a> {
+    /// With `squeeze`, axes of size 1 are dropped if they would make a stack of mere rows or columns.
+    pub fn new(summary: &'a Summary, squeeze: bool) -> Self {
+        let dims = summary.tensor().dims();
+        let squeeze = squeeze && matches!(dims, [_, .., 1, _] | [_, .., _, 1]);
+        let kept = |shape: &[usize]| -> Vec<usize> {
+            shape.iter().zip(dims).filter(|&(_, &len)| len > 1 || !squeeze).map(|(&len, _)| len).collect()
+        };
+        let shape = kept(dims);
+        Self { summary, stack: Stack::new(&shape), stored: Stack::new(&kept(summary.source.shape())), shape }
+    }
+}
+
+/// Pools one matrix in blocks of `height` by `width` elements.
+pub(super) fn pool(matrices: &Matrices, facet: usize, (height, width): (usize, usize)) -> Cells {
+    let Matrices { summary, stack, stored, .. } = matrices;
     let source = &summary.source;
-    let stored = Stack::new(source.shape());
-    let start = source.flat(&Stack::new(&source.tensor.shape()).index(facet, 0, 0));
+    let start = source.flat(&unravel(facet * stack.rows * stack.cols, source.tensor.dims()));
     let (rows, cols) = (stored.rows.div_ceil(height), stored.cols.div_ceil(width));
 
     // The pick moves from block to block: at a fixed place, fine stripes would look like a flat colour.
@@ -37,45 +66,79 @@ pub(super) fn pool(summary: &Summary, facet: usize, (height, width): (usize, usi
                 + pick(col, width, stored.cols, random >> 32)
         }));
     }
-    let mut values = source.read(|elements| elements.gather(&places));
+    let mut values = source.gather(&places);
+    let (mean, limit) = summary.stats.finite.as_ref().map_or((0.0, 0.0), |f| (f.mean, f.std * OUTLIER));
+    let usual = Usual { mean, limit };
     if height * width == 1 {
         return Cells { rows, cols, values };
     }
 
-    let (mean, limit) = summary.stats.finite.as_ref().map_or((0.0, 0.0), |f| (f.mean, f.std * OUTLIER));
-    let end = start + stored.rows * stored.cols;
-    source.read(|elements| {
-        let mut buffer = [0.0; CHUNK];
-        for chunk in start / CHUNK..end.div_ceil(CHUNK) {
-            let span = &summary.stats.spans[chunk];
-            if span.all_finite && (span.max - mean).max(mean - span.min) <= limit {
-                continue;
-            }
-            let (mut place, stop) = (start.max(chunk * CHUNK), end.min((chunk + 1) * CHUNK));
-            while place < stop {
-                let (row, col) = ((place - start) / stored.cols, (place - start) % stored.cols);
-                let run = &mut buffer[..(stop - place).min(stored.cols - col)];
-                elements.floats(place, run);
-                let cells = &mut values[row / height * cols..][..cols];
-                let (head, tail) = run.split_at(run.len().min(width - col % width));
-                for (cell, block) in
-                    cells[col / width..].iter_mut().zip([head].into_iter().chain(tail.chunks(width)))
-                {
-                    keep_oddest(cell, block, mean, limit);
-                }
-                place += run.len();
-            }
+    if let Some(remote) = source.remote() {
+        let matrix =
+            remote.flatten().narrow(0, start, stored.rows * stored.cols).view([stored.rows, stored.cols]);
+        for (cell, extremes) in values.iter_mut().zip(remote::block_extremes(&matrix, (height, width))) {
+            usual.keep_oddest(cell, &extremes);
         }
-    });
+    } else {
+        source.read(|elements| {
+            for_chunks(&mut values, cols, &|first_cell, cells| {
+                let first_row = first_cell / cols * height;
+                for row in first_row..stored.rows.min(first_row + height) {
+                    let row = start + row * stored.cols..start + (row + 1) * stored.cols;
+                    usual.search_row(elements, &summary.stats.spans, row, cells, width);
+                }
+            });
+        });
+    }
     Cells { rows, cols, values }
 }
 
-/// Replaces `cell` by the element of `block` furthest from the mean, if that is beyond both it and `limit`.
-fn keep_oddest(cell: &mut f64, block: &[f64], mean: f64, limit: f64) {
-    // As bits, distances order as usual, with NaN beyond infinity.
-    let distance = |value: f64| (value - mean).abs().to_bits();
-    let furthest = block.iter().map(|&value| distance(value)).max().unwrap_or(0);
-    if furthest > distance(*cell).max(limit.to_bits()) {
-        *cell = block.iter().copied().find(|&value| distance(value) == furthest).unwrap_or(*cell);
+/// The values that are no outliers: those within `limit` of `mean`.
+#[derive(Clone, Copy)]
+struct Usual {
+    mean: f64,
+    limit: f64,
+}
+
+impl Usual {
+    /// Offers each run of `width` elements of `row` to its cell, skipping the chunks with nothing unusual.
+    fn search_row(
+        self,
+        elements: Elements,
+        spans: &[Span],
+        row: Range<usize>,
+        cells: &mut [f64],
+        width: usize,
+    ) {
+        let first = row.start / CHUNK;
+        for (chunk, &Span { min, max, all_finite }) in (first..row.end.div_ceil(CHUNK)).zip(&spans[first..]) {
+            if all_finite && (max - self.mean).max(self.mean - min) <= self.limit {
+                continue;
+            }
+            let (start, end) = (row.start.max(chunk * CHUNK), row.end.min((chunk + 1) * CHUNK));
+            let (col, run) = (start - row.start, &mut [0.0; CHUNK][..end - start]);
+            elements.floats(start, run);
+            let (head, tail) = run.split_at(run.len().min(width - col % width));
+            let cells = &mut cells[col / width..];
+            simd! {
+                for (cell, block) in cells.iter_mut().zip([head].into_iter().chain(tail.chunks(width))) {
+                    self.keep_oddest(cell, block);
+                }
+            }
+        }
+    }
+
+    /// Replaces `cell` by the element of `block` furthest from the mean, if that is unusual and further than it.
+    #[inline(always)]
+    fn keep_oddest(self, cell: &mut f64, block: &[f64]) {
+        if cell.is_nan() {
+            return;
+        }
+        // As bits, distances order as usual, with NaN beyond infinity.
+        let distance = |value: f64| (value - self.mean).abs().to_bits();
+        let furthest = block.iter().fold(0, |furthest, &value| distance(value).max(furthest));
+        if furthest > distance(*cell).max(self.limit.to_bits()) {
+            *cell = block.iter().copied().find(|&value| distance(value) == furthest).unwrap_or(*cell);
+        }
     }
 }

@@ -5,13 +5,42 @@ use half::{bf16, f16};
 
 use super::excerpt::unravel;
 use super::number::Value;
+use super::remote::pick;
 use crate::error::OrPanic;
-use crate::{DType, Layout, Scalar, Tensor};
+use crate::{DType, Device, Layout, Scalar, Tensor};
 
 /// Overlapping windows can have far more elements than their storage. Past this many, they are sampled.
 const MOST_UNFOLDED: usize = 1 << 26;
+/// With more elements than this, a tensor on a device stays there, and only its summary is moved.
+const MOST_MOVED: usize = 1 << 16;
 
-/// A tensor's distinct elements, in row-major order in main memory.
+/// Evaluates `$body` with `$values` as the typed slice and `$widen` as its conversion to `f64`.
+macro_rules! typed {
+    ($elements:expr, |$values:ident, $widen:ident| $body:expr) => {{
+        macro_rules! arm {
+            ($type:ty, $convert:expr) => {{
+                let ($values, $widen) = (bytemuck::cast_slice::<u8, $type>($elements.bytes), $convert);
+                $body
+            }};
+        }
+        match $elements.dtype {
+            DType::Bool => arm!(u8, |byte| f64::from(byte != 0)),
+            DType::U8 => arm!(u8, f64::from),
+            DType::I8 => arm!(i8, f64::from),
+            DType::I16 => arm!(i16, f64::from),
+            DType::I32 => arm!(i32, f64::from),
+            DType::I64 => arm!(i64, |value| value as f64),
+            DType::F16 => arm!(f16, f16::to_f64),
+            DType::BF16 => {
+                arm!(bf16, |value: bf16| f64::from(f32::from_bits(u32::from(value.to_bits()) << 16)))
+            }
+            DType::F32 => arm!(f32, f64::from),
+            DType::F64 => arm!(f64, f64::from),
+        }
+    }};
+}
+
+/// A tensor's distinct elements, in row-major order.
 pub(super) struct Source {
     pub tensor: Tensor,
     /// The elements, with broadcast axes cut to length 1. It is the tensor's own memory where that can be.
@@ -39,7 +68,10 @@ impl Source {
         let strides: Vec<isize> =
             layout.strides().iter().zip(&steps).map(|(stride, &step)| stride * step as isize).collect();
         let packed = Layout::new(&shape, &strides, layout.offset())
-            .and_then(|distinct| tensor.try_alias(distinct, false)?.on_host_as(tensor.dtype()))
+            .and_then(|distinct| tensor.try_alias(distinct, false)?.packed_as(tensor.dtype()))
+            .and_then(
+                |packed| if packed.numel() > MOST_MOVED { Ok(packed) } else { packed.moved_to(Device::Cpu) },
+            )
             .or_panic("display");
         Self { tensor: tensor.shallow_clone(), packed, steps, sampled }
     }
@@ -81,10 +113,32 @@ impl Source {
         if self.sampled {
             return fetch(&self.tensor, indices);
         }
-        self.read(|elements| indices.iter().map(|index| elements.value(self.flat(index))).collect())
+        let places: Vec<usize> = indices.iter().map(|index| self.flat(index)).collect();
+        match self.remote() {
+            Some(remote) => {
+                let picked = pick(remote, &places);
+                (0..places.len()).map(|place| Value::new(picked.scalar_at(&place), picked.dtype())).collect()
+            }
+            None => self.read(|elements| places.iter().map(|&place| elements.value(place)).collect()),
+        }
     }
 
-    /// Lends the distinct elements.
+    /// The distinct elements at `places`.
+    pub fn gather(&self, places: &[usize]) -> Vec<f64> {
+        match self.remote() {
+            Some(remote) => pick(remote, places).to_vec(),
+            None => self.read(|elements| {
+                typed!(elements, |values, widen| places.iter().map(|&place| widen(values[place])).collect())
+            }),
+        }
+    }
+
+    /// The distinct elements, if they stayed on their device.
+    pub fn remote(&self) -> Option<&Tensor> {
+        (self.packed.device() != Device::Cpu).then_some(&self.packed)
+    }
+
+    /// Lends the distinct elements, which must not be [`Source::remote`].
     pub fn read<R>(&self, reader: impl FnOnce(Elements) -> R) -> R {
         self.packed
             .with_bytes(|bytes| reader(Elements { bytes, dtype: self.packed.dtype() }))
@@ -95,32 +149,6 @@ impl Source {
 /// A few elements of a tensor, without touching the rest.
 pub(super) fn fetch(tensor: &Tensor, indices: &[Vec<usize>]) -> Vec<Value> {
     indices.iter().map(|index| Value::new(tensor.scalar_at(index), tensor.dtype())).collect()
-}
-
-/// Evaluates `$body` with `$values` as the typed slice and `$widen` as its conversion to `f64`.
-macro_rules! typed {
-    ($elements:expr, |$values:ident, $widen:ident| $body:expr) => {{
-        macro_rules! arm {
-            ($type:ty, $convert:expr) => {{
-                let ($values, $widen) = (bytemuck::cast_slice::<u8, $type>($elements.bytes), $convert);
-                $body
-            }};
-        }
-        match $elements.dtype {
-            DType::Bool => arm!(u8, |byte| f64::from(byte != 0)),
-            DType::U8 => arm!(u8, f64::from),
-            DType::I8 => arm!(i8, f64::from),
-            DType::I16 => arm!(i16, f64::from),
-            DType::I32 => arm!(i32, f64::from),
-            DType::I64 => arm!(i64, |value| value as f64),
-            DType::F16 => arm!(f16, f16::to_f64),
-            DType::BF16 => {
-                arm!(bf16, |value: bf16| f64::from(f32::from_bits(u32::from(value.to_bits()) << 16)))
-            }
-            DType::F32 => arm!(f32, f64::from),
-            DType::F64 => arm!(f64, f64::from),
-        }
-    }};
 }
 
 /// Packed elements of any dtype.
@@ -155,10 +183,5 @@ impl Elements<'_> {
     /// The elements from `start` on, if `f64` cannot hold them all.
     pub fn wide_integers(&self, start: usize, len: usize) -> Option<&[i64]> {
         (self.dtype == DType::I64).then(|| &bytemuck::cast_slice(self.bytes)[start..][..len])
-    }
-
-    /// The elements at `places`.
-    pub fn gather(self, places: &[usize]) -> Vec<f64> {
-        typed!(self, |values, widen| places.iter().map(|&place| widen(values[place])).collect())
     }
 }

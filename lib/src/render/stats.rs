@@ -6,25 +6,24 @@
 use std::ops::Range;
 
 use super::number::Value;
-use super::source::{Elements, Source};
+use super::remote;
+use super::source::Source;
 use crate::parallel::map_ranges;
-use crate::simd::simd;
 use crate::{DType, Scalar};
 
 /// The elements handled at a time. It is part of the stored format, as are `MAX_BLOCKS`, `mix` and `weight`.
 pub(super) const CHUNK: usize = 1024;
 const MAX_BLOCKS: usize = 16;
-/// Sums run in this many independent lanes, which lets the compiler vectorise them.
-const LANES: usize = 16;
-/// The bin of a value that is in none.
-const NO_BIN: u8 = u8::MAX;
-pub(super) const MAX_BINS: usize = NO_BIN as usize;
+/// A bin's number fits a byte, with one value to spare.
+pub(super) const MAX_BINS: usize = 255;
+/// Taken off a position before it is rounded to a bin, so that a value on an edge falls in the bin above.
+pub(super) const NEARLY_HALF: f64 = 0.499_999_999;
 
 pub(super) struct Stats {
     pub finite: Option<Finite>,
     pub nan: Option<Tally>,
     pub inf: Option<Tally>,
-    /// One for each chunk.
+    /// One for each chunk of a source in main memory.
     pub spans: Vec<Span>,
     pub blocks: Vec<Block>,
 }
@@ -98,17 +97,33 @@ impl Block {
     }
 }
 
+type SecondPass<'a> = dyn Fn(&[Span], &Frame) -> Vec<Sums> + 'a;
+
 impl Stats {
     pub fn new(source: &Source, binning: Binning) -> Self {
         if source.len() == 0 {
             return Self { finite: None, nan: None, inf: None, spans: Vec::new(), blocks: Vec::new() };
         }
-        source.read(|elements| Self::of(elements, source.len(), source.repeats(), binning))
+        let len = source.len();
+        let block_len = len.div_ceil(MAX_BLOCKS).next_multiple_of(16 * CHUNK);
+        if let Some(remote) = source.remote() {
+            let ranges = || (0..len).step_by(block_len).map(|start| start..len.min(start + block_len));
+            let surveys = ranges().map(|range| remote::survey(remote, range)).collect();
+            return Self::combine(source, binning, surveys, &|_, frame| {
+                ranges().map(|range| remote::sums(remote, range, frame)).collect()
+            });
+        }
+        source.read(|elements| {
+            let surveys = map_ranges(len, block_len, |range| Survey::new(elements, range));
+            Self::combine(source, binning, surveys, &|spans, frame| {
+                map_ranges(len, block_len, |range| Sums::new(elements, range, spans, frame))
+            })
+        })
     }
 
-    fn of(elements: Elements, len: usize, repeats: usize, binning: Binning) -> Self {
-        let block_len = len.div_ceil(MAX_BLOCKS).next_multiple_of(16 * CHUNK);
-        let surveys = map_ranges(len, block_len, |range| Survey::new(elements, range));
+    /// Joins the blocks' results from the first pass, runs the second, and joins those.
+    fn combine(source: &Source, binning: Binning, surveys: Vec<Survey>, second_pass: &SecondPass) -> Self {
+        let (len, repeats, dtype) = (source.len(), source.repeats(), source.tensor.dtype());
         let total = |kind: fn(&Survey) -> Option<Tally>| {
             let count = surveys.iter().filter_map(kind).map(|tally| tally.count * repeats).sum();
             surveys.iter().find_map(kind).map(|tally| Tally { count, ..tally })
@@ -123,8 +138,8 @@ impl Stats {
                 .fold((f64::MAX, f64::MIN), |(min, max), span| (min.min(span.min), max.max(span.max))),
         };
 
-        let frame = Frame::new((min, max), binning, elements.dtype);
-        let sums = map_ranges(len, block_len, |range| Sums::new(elements, range, &spans, &frame));
+        let frame = Frame::new((min, max), binning, dtype);
+        let sums = second_pass(&spans, &frame);
         let blocks = (surveys.iter().zip(&sums))
             .map(|(survey, sums)| Block {
                 start: survey.range.start,
@@ -140,9 +155,9 @@ impl Stats {
                 |term: fn(&Sums) -> f64| sums.iter().map(term).sum::<f64>() / (count / repeats) as f64;
             let mean = average(|sums| sums.values).clamp(min * frame.scale, max * frame.scale);
             let variance = (average(|sums| sums.deviations) - average(|sums| sums.offsets).powi(2)).max(0.0);
-            let exact = |wide: Option<i64>, value| match elements.dtype {
+            let exact = |wide: Option<i64>, value| match dtype {
                 DType::Bool => Value::Bool(value != 0.0),
-                dtype if dtype.is_float() => Value::new(Scalar::Float(value), dtype),
+                _ if dtype.is_float() => Value::new(Scalar::Float(value), dtype),
                 _ => Value::Int(wide.unwrap_or(value as i64)),
             };
             let in_bin = |bin: usize| sums.iter().map(|sums| sums.counts[bin] * repeats).sum();
@@ -163,121 +178,27 @@ impl Stats {
     }
 }
 
-/// Calls `visit` with the number, the length and the values of each chunk of `range`. The values are padded to
-/// whole lanes with NaN.
-fn for_chunks(elements: Elements, range: Range<usize>, mut visit: impl FnMut(usize, usize, &[f64])) {
-    /// On a cache line, so that no vector straddles two.
-    #[repr(align(64))]
-    struct Buffer([f64; CHUNK]);
-    let buffer = &mut Buffer([f64::NAN; CHUNK]).0;
-    for start in range.clone().step_by(CHUNK) {
-        let len = CHUNK.min(range.end - start);
-        elements.floats(start, &mut buffer[..len]);
-        buffer[len..].fill(f64::NAN);
-        visit(start / CHUNK, len, &buffer[..len.next_multiple_of(LANES)]);
-    }
-}
-
 /// What the first pass finds in a block.
-struct Survey {
-    range: Range<usize>,
-    spans: Vec<Span>,
-    nan: Option<Tally>,
-    inf: Option<Tally>,
+#[derive(Default)]
+pub(super) struct Survey {
+    pub range: Range<usize>,
+    pub spans: Vec<Span>,
+    pub nan: Option<Tally>,
+    pub inf: Option<Tally>,
     /// The exact range of `i64` elements.
-    wide: Option<(i64, i64)>,
-    hash: u64,
-}
-
-impl Survey {
-    fn new(elements: Elements, range: Range<usize>) -> Self {
-        let mut survey =
-            Self { range: range.clone(), spans: Vec::new(), nan: None, inf: None, wide: None, hash: 0 };
-        for_chunks(elements, range, |chunk, len, padded| {
-            let (span, values) = (span(padded), &padded[..len]);
-            let hash = if let Some(wide) = elements.wide_integers(chunk * CHUNK, len) {
-                let known = survey.wide.unwrap_or((i64::MAX, i64::MIN));
-                survey.wide =
-                    Some(simd! { wide.iter().fold(known, |(min, max), &x| (min.min(x), max.max(x))) });
-                hash(wide, |value| value as u64)
-            } else if !elements.dtype.is_float() {
-                hash(values, |value| value.to_bits() ^ (value.to_bits() >> 32))
-            } else if span.all_finite {
-                0
-            } else {
-                tally(&mut survey.nan, chunk, values, f64::is_nan);
-                tally(&mut survey.inf, chunk, values, f64::is_infinite);
-                hash(values, |x| {
-                    u64::from(!x.is_finite()) + u64::from(x.is_infinite()) + u64::from(x == f64::INFINITY)
-                })
-            };
-            survey.hash = survey.hash.wrapping_add(hash.wrapping_mul(mix(chunk as u64) | 1));
-            survey.spans.push(span);
-        });
-        survey
-    }
-}
-
-fn span(values: &[f64]) -> Span {
-    #[inline(always)]
-    fn extremes(values: &[f64], keep: impl Fn(f64) -> f64) -> Span {
-        let (mut min, mut max, mut zero) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES], [0.0; LANES]);
-        for group in values.as_chunks::<LANES>().0 {
-            for lane in 0..LANES {
-                let value = keep(group[lane]);
-                min[lane] = if value < min[lane] { value } else { min[lane] };
-                max[lane] = if value > max[lane] { value } else { max[lane] };
-                zero[lane] += group[lane] * 0.0;
-            }
-        }
-        Span {
-            min: across(min, |a, b| if a < b { a } else { b }),
-            max: across(max, |a, b| if a > b { a } else { b }),
-            all_finite: across(zero, |a, b| a + b) == 0.0,
-        }
-    }
-    let span = simd! { extremes(values, |value| value) };
-    if span.all_finite {
-        span
-    } else {
-        simd! { extremes(values, |value| value + value * 0.0) }
-    }
-}
-
-/// Combines the lanes in pairs.
-#[inline(always)]
-fn across(mut lanes: [f64; LANES], combine: impl Fn(f64, f64) -> f64) -> f64 {
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-        }
-    }
-    lanes[0]
-}
-
-fn tally(tally: &mut Option<Tally>, chunk: usize, values: &[f64], is_kind: impl Fn(f64) -> bool + Copy) {
-    let count = simd! { values.iter().filter(|&&value| is_kind(value)).count() };
-    if count > 0 {
-        let first = || chunk * CHUNK + values.iter().take_while(|&&value| !is_kind(value)).count();
-        tally.get_or_insert_with(|| Tally { count: 0, first: first() }).count += count;
-    }
-}
-
-/// A sum with odd weights, which any single change alters.
-fn hash<T: Copy>(values: &[T], bits: impl Fn(T) -> u64) -> u64 {
-    let term = |(&value, weight): (&T, &f64)| bits(value).wrapping_mul(weight.to_bits() | 1);
-    simd! { values.iter().zip(&WEIGHTS).map(term).fold(0, u64::wrapping_add) }
+    pub wide: Option<(i64, i64)>,
+    pub hash: u64,
 }
 
 /// What the second pass needs from the first.
-struct Frame {
+pub(super) struct Frame {
     /// A power of two that brings all values near 1, so that their squares neither overflow nor vanish.
-    scale: f64,
+    pub scale: f64,
     /// The scaled value about which deviations are summed.
-    centre: f64,
-    low: f64,
-    high: f64,
-    bins: usize,
+    pub centre: f64,
+    pub low: f64,
+    pub high: f64,
+    pub bins: usize,
 }
 
 impl Frame {
@@ -295,82 +216,23 @@ impl Frame {
         };
         Self { scale, centre: (min * scale + max * scale) / 2.0, low, high, bins }
     }
+
+    /// The bins in one unit of the scaled values.
+    pub fn per_bin(&self) -> f64 {
+        self.bins as f64 / (self.high * self.scale - self.low * self.scale).max(f64::MIN_POSITIVE * 256.0)
+    }
 }
 
 /// What the second pass sums over the scaled, finite elements of a block.
 #[derive(Default)]
-struct Sums {
-    values: f64,
-    squares: f64,
+pub(super) struct Sums {
+    pub values: f64,
+    pub squares: f64,
     /// Of distances from the frame's centre, and of their squares.
-    offsets: f64,
-    deviations: f64,
-    projection: f64,
-    counts: Vec<usize>,
-}
-
-impl Sums {
-    fn new(elements: Elements, range: Range<usize>, spans: &[Span], frame: &Frame) -> Self {
-        let mut sums = Self { counts: vec![0; frame.bins], ..Self::default() };
-        for_chunks(elements, range, |chunk, _, values| {
-            let [total, squares, offsets, deviations, projection] = match spans[chunk].all_finite {
-                true => simd! { moments(values, frame, |_| true) },
-                false => simd! { moments(values, frame, f64::is_finite) },
-            };
-            sums.values += total;
-            sums.squares += squares;
-            sums.offsets += offsets;
-            sums.deviations += deviations;
-            sums.projection += projection * weight((CHUNK + chunk) as u64);
-            count_bins(values, frame, &mut sums.counts);
-        });
-        sums
-    }
-}
-
-#[inline(always)]
-fn moments(values: &[f64], frame: &Frame, counts: impl Fn(f64) -> bool) -> [f64; 5] {
-    let [mut total, mut squares, mut offsets, mut deviations, mut projection] = [[0.0; LANES]; 5];
-    for (group, weights) in values.as_chunks::<LANES>().0.iter().zip(WEIGHTS.as_chunks::<LANES>().0) {
-        for lane in 0..LANES {
-            let scaled = group[lane] * frame.scale;
-            let (value, offset) =
-                if counts(group[lane]) { (scaled, scaled - frame.centre) } else { (0.0, 0.0) };
-            total[lane] += value;
-            squares[lane] += value * value;
-            offsets[lane] += offset;
-            deviations[lane] += offset * offset;
-            projection[lane] += value * weights[lane];
-        }
-    }
-    [total, squares, offsets, deviations, projection].map(|lanes| across(lanes, |a, b| a + b))
-}
-
-/// Finds each value's bin as a byte, then counts each byte: both steps vectorise, as scattered increments do not.
-fn count_bins(values: &[f64], frame: &Frame, counts: &mut [usize]) {
-    /// Adding this leaves the nearest whole number in the low bits of a float.
-    const ROUNDER: f64 = (3u64 << 51) as f64;
-    let Frame { scale, low, high, .. } = *frame;
-    let (origin, last) = (low * scale, (frame.bins - 1) as f64);
-    let per_bin = frame.bins as f64 / (high * scale - origin).max(f64::MIN_POSITIVE * 256.0);
-    simd! {
-        let mut bins = [NO_BIN; CHUNK];
-        for (bin, &value) in bins.iter_mut().zip(values) {
-            // Just short of a half, so that a value on an edge rounds into the bin above it.
-            let position = (value * scale - origin) * per_bin - 0.499_999_999;
-            let whole = (if position < last { position } else { last } + ROUNDER).to_bits() as u8;
-            *bin = if value >= low && value <= high { whole } else { NO_BIN };
-        }
-        for (bin, count) in counts.iter_mut().enumerate() {
-            let mut lanes = [0u8; 64];
-            for group in bins.as_chunks::<64>().0 {
-                for lane in 0..64 {
-                    lanes[lane] += u8::from(group[lane] == bin as u8);
-                }
-            }
-            *count += lanes.iter().map(|&hits| u32::from(hits)).sum::<u32>() as usize;
-        }
-    }
+    pub offsets: f64,
+    pub deviations: f64,
+    pub projection: f64,
+    pub counts: Vec<usize>,
 }
 
 /// Scrambles a counter: the output step of SplitMix64.
@@ -388,8 +250,25 @@ const fn weight(counter: u64) -> f64 {
     if bits & 1 == 0 { size } else { -size }
 }
 
+/// The weight of a chunk in a projection.
+pub(super) fn chunk_weight(chunk: usize) -> f64 {
+    weight((CHUNK + chunk) as u64)
+}
+
+/// The weight of a chunk in a hash.
+pub(super) fn chunk_key(chunk: usize) -> u64 {
+    mix(chunk as u64) | 1
+}
+
+/// The weight in a hash of the place in a chunk that has `weight` in a projection. Being odd, it lets no change
+/// cancel itself.
+#[inline(always)]
+pub(super) fn key(weight: f64) -> u64 {
+    weight.to_bits() | 1
+}
+
 /// An element's weight in a projection is that of its place in its chunk, times that of the chunk.
-static WEIGHTS: [f64; CHUNK] = {
+pub(super) static WEIGHTS: [f64; CHUNK] = {
     let (mut weights, mut place) = ([0.0; CHUNK], 0);
     while place < CHUNK {
         weights[place] = weight(place as u64);
