@@ -2,7 +2,9 @@
 
 mod autograd;
 mod backend;
+pub mod cuda;
 mod device;
+pub mod devices;
 mod dtype;
 mod error;
 mod formula;
@@ -34,12 +36,13 @@ pub use tensor::{Descriptor, Tensor, TensorData};
 pub mod prelude {
     pub use half::{bf16, f16};
 
+    pub use crate::devices::Stream;
     pub use crate::host::Show;
     pub use crate::io::{Csv, NamedTensors, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
     pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};
     pub use crate::render::{
-        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, progress, set_print_options,
+        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, progress, set_print_options, timeline,
     };
     pub use crate::{DType, Device, Padding, Tensor, detect_anomaly, manual_seed, no_grad, s};
 }

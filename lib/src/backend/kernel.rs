@@ -123,7 +123,7 @@ pub(crate) struct Reduction {
 }
 
 /// How values are combined. A NaN beats every number, and of equals the first wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Fold {
     Sum,
     Prod,

@@ -1,13 +1,15 @@
 //! The one interface between ops and devices. A back end sees storage and plans, never a tensor.
 
+pub(crate) mod accelerator;
 pub(crate) mod cpu;
+pub(crate) mod cuda;
 mod fused;
 mod kernel;
+pub(crate) mod sim;
 
 pub(crate) use fused::*;
 pub(crate) use kernel::*;
 
-use crate::error::bail;
 use crate::host::check_interrupt;
 use crate::storage::{Access, Locks, Storage};
 use crate::{Device, Result};
@@ -15,16 +17,16 @@ use crate::{Device, Result};
 /// What a device does for the library. Work may be queued, but it takes effect in the order of the calls.
 pub(crate) trait Backend: Sync {
     /// Memory with unspecified contents.
-    fn allocate(&self, nbytes: usize) -> Result<Storage>;
+    fn allocate(&'static self, nbytes: usize) -> Result<Storage>;
 
     /// Copies bytes from the host to `start` in `target`, and is done with `source` when it returns.
-    fn upload(&self, source: &[u8], target: &Storage, start: usize) -> Result<()>;
+    fn upload(&'static self, source: &[u8], target: &Storage, start: usize) -> Result<()>;
 
     /// Waits for earlier work, and copies the bytes from `start` in `source` to the host.
-    fn download(&self, source: &Storage, start: usize, target: &mut [u8]) -> Result<()>;
+    fn download(&'static self, source: &Storage, start: usize, target: &mut [u8]) -> Result<()>;
 
     /// Runs a kernel. The operands are as [`Kernel`] describes, on this device, and locked.
-    fn launch(&self, kernel: &Kernel, operands: &[Operand]) -> Result<()>;
+    fn launch(&'static self, kernel: &Kernel, operands: &[Operand]) -> Result<()>;
 
     /// Whether it has the [`Fused`] kernels. Without them, ops are composed of the others.
     fn runs_fused(&self) -> bool {
@@ -32,14 +34,14 @@ pub(crate) trait Backend: Sync {
     }
 
     /// Waits for all earlier work.
-    fn synchronize(&self) -> Result<()>;
+    fn synchronize(&'static self) -> Result<()>;
 }
 
 /// The back end of a device.
 pub(crate) fn of(device: Device) -> Result<&'static dyn Backend> {
     match device {
         Device::Cpu => Ok(&cpu::Cpu),
-        Device::Sim(_) | Device::Cuda(_) => bail!("{device} is not available in this build; use Device::Cpu"),
+        Device::Sim(_) | Device::Cuda(_) => Ok(accelerator::of(device)?),
     }
 }
 
@@ -54,21 +56,4 @@ pub(crate) fn launch(kernel: &Kernel, operands: &[Operand]) -> Result<()> {
     assert!(storages.clone().all(|(storage, _)| storage.device() == device), "operands on several devices");
     let _locks = Locks::new(storages)?;
     of(device)?.launch(kernel, operands)
-}
-
-impl Device {
-    /// The first CUDA device if there is one, else the CPU.
-    pub fn best() -> Self {
-        if Self::Cuda(0).is_available() { Self::Cuda(0) } else { Self::Cpu }
-    }
-
-    /// Whether tensors can be put on this device.
-    pub fn is_available(self) -> bool {
-        of(self).is_ok()
-    }
-
-    /// Waits until the device has done all the work given to it.
-    pub fn synchronize(self) -> Result<()> {
-        of(self)?.synchronize()
-    }
 }

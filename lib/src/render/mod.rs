@@ -17,6 +17,7 @@ mod page;
 mod card;
 mod chart;
 mod color;
+mod devices;
 mod diff;
 mod excerpt;
 mod exercise;
@@ -41,9 +42,11 @@ mod stats;
 mod summary;
 mod table;
 mod text;
+mod timeline;
 
 pub use card::Card;
 pub use color::Colormap;
+pub use devices::DeviceTable;
 pub use diff::Diff;
 pub use exercise::{Answer, Exercise, TODO, Unanswered};
 pub use explain::Explain;
@@ -55,3 +58,4 @@ pub use live::{DisplayHandle, Displayable, LivePlot, Progress, display, flush_li
 pub use plot::Plot;
 pub use record::TENSOR_MIME;
 pub use text::{PrintOptions, print_options, set_print_options};
+pub use timeline::{Timeline, timeline};

@@ -69,6 +69,17 @@ fn is_lent(storage: &Storage, access: Access) -> Result<bool> {
     }
 }
 
+/// The owner, boxed, of main memory that a device may be copying to or from.
+pub(crate) trait InFlight: std::any::Any + Send + Sync {
+    /// Waits until the host may access the memory.
+    fn settle(&self, access: Access) -> Result<()>;
+}
+
+#[inline]
+fn settle(storage: &Storage, access: Access) -> Result<()> {
+    storage.owner::<Box<dyn InFlight>>().map_or(Ok(()), |owner| owner.settle(access))
+}
+
 /// The locks of one op.
 pub(crate) struct Locks<'a> {
     _guards: SmallVec<[Guard<'a>; 4]>,
@@ -77,6 +88,16 @@ pub(crate) struct Locks<'a> {
 impl<'a> Locks<'a> {
     /// Locks each storage once, in order of id, so that two ops never wait for each other.
     pub fn new(wanted: impl Iterator<Item = (&'a Storage, Access)>) -> Result<Self> {
+        Self::take(wanted, true)
+    }
+
+    /// As [`new`](Self::new), for a copy that a device will itself order after the copies in flight.
+    pub fn for_queueing(wanted: impl Iterator<Item = (&'a Storage, Access)>) -> Result<Self> {
+        Self::take(wanted, false)
+    }
+
+    #[inline]
+    fn take(wanted: impl Iterator<Item = (&'a Storage, Access)>, settled: bool) -> Result<Self> {
         let mut wanted: SmallVec<[(&Storage, Access); 6]> = wanted.collect();
         wanted.sort_unstable_by_key(|(storage, access)| (storage.id(), *access));
         let mut guards = SmallVec::new();
@@ -84,6 +105,9 @@ impl<'a> Locks<'a> {
         for &(storage, access) in &wanted {
             if previous.replace(storage.id()) != Some(storage.id()) {
                 guards.push(Guard::new(storage, access)?);
+                if settled {
+                    settle(storage, access)?;
+                }
             }
         }
         Ok(Self { _guards: guards })
@@ -98,6 +122,7 @@ pub(crate) struct Loan<'a> {
 impl<'a> Loan<'a> {
     pub fn new(storage: &'a Storage, access: Access) -> Result<Self> {
         let _guard = Guard::new(storage, access)?;
+        settle(storage, access)?;
         LOANS.with_borrow_mut(|loans| loans.push((storage.id(), access)));
         Ok(Self { _guard })
     }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, RwLock};
 
 pub use allocator::{Allocator, set_allocator};
-pub(crate) use lock::{Access, Loan, Locks};
+pub(crate) use lock::{Access, InFlight, Loan, Locks};
 pub(crate) use pool::{Block, check_available};
 pub use pool::{pooled_bytes, release_pool};
 

@@ -1,0 +1,67 @@
+//! Main memory that a device can copy to and from while the host goes on.
+
+use std::any::Any;
+use std::sync::Mutex;
+
+use super::memory::{Block, Cache, block_size};
+use super::order::Uses;
+use super::{Region, lock};
+use crate::storage::{self, Access, InFlight};
+use crate::{Device, Result, Storage};
+
+/// Locking pages is slow, so this many bytes of dropped blocks are kept.
+const MAX_CACHED_BYTES: usize = 256 << 20;
+
+static CACHE: Mutex<Cache> = Mutex::new(Cache::new());
+
+struct Pinned(Option<Block>);
+
+impl InFlight for Pinned {
+    fn settle(&self, access: Access) -> Result<()> {
+        self.0.iter().try_for_each(|block| block.uses.settle(access))
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        let mut cache = lock(&CACHE);
+        self.0.take().into_iter().for_each(|block| cache.put(block));
+        if cache.nbytes() > MAX_CACHED_BYTES {
+            let evicted = std::mem::take(&mut *cache);
+            drop(cache);
+            evicted.blocks().for_each(|block| block.uses.finish());
+        }
+    }
+}
+
+/// Pinned memory with unspecified contents. Its pages are locked only where there is a GPU to need that.
+pub(crate) fn allocate(nbytes: usize) -> Result<Storage> {
+    let size = block_size(nbytes);
+    let cached = lock(&CACHE).take(size, None);
+    let region = cached.map_or_else(|| new_region(size), |block| Ok(block.region))?;
+    let address = region.address as *mut u8;
+    let owner: Box<dyn InFlight> = Box::new(Pinned(Some(Block { region, uses: Uses::default() })));
+    // SAFETY: the region is initialised and large enough, and a lock waits for the copies in flight.
+    Ok(unsafe { Storage::from_owner(address, nbytes, Device::Cpu, true, Box::new(owner)) })
+}
+
+fn new_region(nbytes: usize) -> Result<Region> {
+    storage::check_available(nbytes)?;
+    crate::backend::cuda::page_locked(nbytes).unwrap_or_else(|| host_region(nbytes))
+}
+
+/// Ordinary main memory.
+pub(crate) fn host_region(nbytes: usize) -> Result<Region> {
+    let block = storage::Block::new(nbytes, false)?;
+    Ok(Region { address: block.as_ptr() as usize, nbytes, _owner: Box::new(Mutex::new(block)) })
+}
+
+pub(crate) fn is_pinned(storage: &Storage) -> bool {
+    uses(storage).is_some()
+}
+
+/// The copies that touch a storage, if it is pinned.
+pub(super) fn uses(storage: &Storage) -> Option<&Uses> {
+    let owner: &dyn Any = &**storage.owner::<Box<dyn InFlight>>()?;
+    owner.downcast_ref::<Pinned>()?.0.as_ref().map(|block| &block.uses)
+}
