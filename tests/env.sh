@@ -1,6 +1,7 @@
 # Sourced by the test, lint and benchmark scripts. Installs their tools once, outside the checkout, and sets:
 #   TEST_PYTHON    a Python with Jupyter, nbval, Playwright and PyPI's NumPy
-#   TORCH_PYTHON   a Python with PyTorch
+#   TORCH_PYTHON   a Python with PyTorch and Transformers
+#   LIBTORCH       that Python's libtorch
 #   RUST_SRC_PATH  the standard library's source, where the toolchain lacks it
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/tensorbook-tests
@@ -22,6 +23,11 @@ if [ ! -e "$tools/torch/complete" ]; then
         python3 -m venv "$tools/torch" && "$TORCH_PYTHON" -m pip install --quiet 'torch>=2.13' numpy safetensors
     fi && touch "$tools/torch/complete"
 fi
+if [ ! -e "$tools/torch/bin/transformers" ]; then
+    "$TORCH_PYTHON" -m pip install --quiet --no-compile transformers
+fi
+LIBTORCH=$("$TORCH_PYTHON" -c 'from importlib.util import find_spec; print(find_spec("torch").submodule_search_locations[0])')
+export LIBTORCH
 
 if [ ! -d "$(rustc --print sysroot)/lib/rustlib/src/rust/library" ] && [ -z "${RUST_SRC_PATH:-}" ]; then
     rust_version=$(rustc --version | cut -d' ' -f2)

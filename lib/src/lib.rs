@@ -9,6 +9,7 @@ mod dtype;
 mod error;
 mod formula;
 pub mod host;
+mod interop;
 pub mod io;
 pub mod layout;
 pub mod nn;
@@ -25,6 +26,7 @@ pub use device::Device;
 pub use dtype::{DType, Element, Scalar, Stored};
 pub use error::{Error, Result};
 pub use half;
+pub use interop::{dlpack, torch};
 pub use layout::{Layout, Shape, Strides};
 pub use ops::{Operand, Padding, Target, Tensors, manual_seed};
 pub use parallel::num_threads;
@@ -44,5 +46,5 @@ pub mod prelude {
     pub use crate::render::{
         Colormap, Exercise, LivePlot, PrintOptions, TODO, display, progress, set_print_options, timeline,
     };
-    pub use crate::{DType, Device, Padding, Tensor, detect_anomaly, manual_seed, no_grad, s};
+    pub use crate::{DType, Device, Padding, Tensor, detect_anomaly, manual_seed, no_grad, s, torch};
 }

@@ -1,0 +1,34 @@
+//! Sharing tensors with other libraries in the same process.
+
+pub mod dlpack;
+pub mod torch;
+
+use crate::layout::Dims;
+use crate::{Device, Layout, Result, Storage, Tensor};
+
+/// Waits for our queued work on `device`, so that another library may use its memory.
+fn settle(device: Device) -> Result<()> {
+    if device == Device::Cpu { Ok(()) } else { device.synchronize() }
+}
+
+/// Whether an axis runs backwards through memory, which PyTorch cannot express.
+fn runs_backwards(layout: &Layout) -> bool {
+    layout.numel() > 0 && layout.axes().any(|(size, stride)| size > 1 && stride < 0)
+}
+
+/// The shape and strides as C has them. A stride that is never stepped along loses its sign, for PyTorch's sake.
+fn c_lists(layout: &Layout) -> (Dims<i64>, Dims<i64>) {
+    let is_empty = layout.numel() == 0;
+    let stride = |size, stride: isize| if size > 1 && !is_empty { stride } else { stride.abs() };
+    layout.axes().map(|(size, step)| (size as i64, stride(size, step) as i64)).unzip()
+}
+
+/// Makes a fresh copy refuse writes, since they would not reach the tensor that it stands in for.
+#[allow(unsafe_code)]
+fn stand_in(copy: Tensor) -> Result<Tensor> {
+    let storage = copy.raw_storage().clone();
+    let (address, nbytes, device) = (storage.as_ptr(), storage.nbytes(), storage.device());
+    // SAFETY: the owner keeps the bytes alive, and nothing else refers to the fresh copy.
+    let frozen = unsafe { Storage::from_owner(address, nbytes, device, false, Box::new(storage)) };
+    Tensor::from_storage(frozen, copy.dtype(), copy.layout().clone())
+}
