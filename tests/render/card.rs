@@ -30,7 +30,7 @@ fn cells_give_their_index_and_exact_value() {
 
 #[test]
 fn unusual_tensors_say_what_they_are() {
-    let cases: [(Tensor, &[&str]); 9] = [
+    let cases: [(Tensor, &[&str]); 10] = [
         (Tensor::new(2.5f32), &["f32 []", "\n2.5"]),
         (Tensor::zeros([0, 3]), &["f32 [0, 3]", "\n[]"]),
         (Tensor::full([2, 2], 7), &["all 7\n"]),
@@ -38,6 +38,7 @@ fn unusual_tensors_say_what_they_are() {
         (Tensor::new([true, false, true]), &["true 2, false 1"]),
         (Tensor::new([i64::MAX, i64::MAX - 1]), &["min 9223372036854775806, max 9223372036854775807"]),
         (Tensor::new([f64::MAX, f64::MAX / 2.0]), &["mean 1.348e308, std 6.356e307"]),
+        (Tensor::new([1000.001, 1000.003]), &["min 1000.001, max 1000.003, mean 1000.002"]),
         (Tensor::new([1e-200, 3e-200]), &["mean 2e-200, std 1.414e-200"]),
         (Tensor::new([1.0, f64::NEG_INFINITY, 3.0]), &["min 1, max 3, mean 2", "1 Inf at [1]"]),
     ];
@@ -78,6 +79,14 @@ fn a_shrunken_heatmap_keeps_one_nan_and_one_outlier() {
 }
 
 #[test]
+fn a_shrunken_heatmap_does_not_flatten_stripes() {
+    let stripes = (Tensor::arange(2048) % 2).expand([64, 2048]).contiguous();
+    let row = &rasters(&stripes)[0][0];
+    let dark = row.iter().filter(|cell| cell[0] < 128).count();
+    assert!(dark > row.len() / 3 && dark < row.len() * 2 / 3, "{dark} of {}", row.len());
+}
+
+#[test]
 fn signed_data_diverges_about_zero_and_facets_share_a_scale() {
     let facets = rasters(&Tensor::new([[[-4.0, 0.0, 1.0]; 2], [[1.0, 0.0, 4.0]; 2]]).heatmap());
     let (first, second) = (&facets[0][0], &facets[1][0]);
@@ -92,7 +101,7 @@ fn signed_data_diverges_about_zero_and_facets_share_a_scale() {
 #[test]
 fn what_is_left_out_is_said() {
     assert_has(&html(&Tensor::zeros([1000, 3]).table()), &["Showing 20 of 1,000 rows."]);
-    assert_has(&html(&Tensor::zeros([100, 30, 30])), &["Showing the first", "of 100 slices."]);
+    assert_has(&html(&noise(&[100, 30, 30], 1)), &["Showing the first", "of 100 slices."]);
     assert_has(&html(&Tensor::zeros([500, 2]).heatmap().row_labels(0..500)), &["of 500 row labels"]);
 }
 

@@ -3,6 +3,7 @@
 
 mod builders;
 mod card;
+mod device;
 mod digest;
 mod explain;
 mod limits;

@@ -33,6 +33,7 @@ pub(super) struct Look {
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
     Table,
+    Corners,
     Heatmap,
 }
 
@@ -114,7 +115,7 @@ impl Look {
         let page = Page {
             view: match self.form {
                 None => "card",
-                Some(Form::Table) => "table",
+                Some(Form::Table | Form::Corners) => "table",
                 Some(Form::Heatmap) => "heatmap",
             },
             title,
@@ -154,7 +155,8 @@ impl Look {
         }
         let part = |cells, rows, cols| Excerpt::new(tensor.dims(), cells, rows, cols);
         let table = |excerpt| table::values(&summary.source, &excerpt, &self.labels, scale, self.precision);
-        let make = |room: usize| match self.form.unwrap_or_else(|| choose_form(tensor, room)) {
+        let corners = |room: usize| table(part((room / CELL_BYTES / 4).min(72), 6, 6));
+        let make = |room: usize| match self.form.unwrap_or_else(|| choose_form(summary, room)) {
             Form::Table if tensor.numel() <= room / CELL_BYTES => {
                 (table(Excerpt::whole(tensor.dims())), None)
             }
@@ -162,8 +164,9 @@ impl Look {
                 table(part((room / CELL_BYTES).min(400), 20, if tensor.ndim() == 1 { 99 } else { 12 })),
                 None,
             ),
+            Form::Corners => (corners(room), None),
             Form::Heatmap => {
-                let corners = html::folded("values", &table(part((room / CELL_BYTES / 4).min(72), 6, 6)));
+                let corners = html::folded("values", &corners(room));
                 let (picture, notes) =
                     heatmap::draw(summary, &self.labels, scale, room.saturating_sub(corners.len()));
                 let notes: String = notes.iter().map(|note| html::note(note)).collect();
@@ -174,8 +177,9 @@ impl Look {
     }
 }
 
-/// A table if all of it fits on a screen.
-fn choose_form(tensor: &Tensor, room: usize) -> Form {
+/// A table if all of it fits on a screen, and the corners alone if the rest is no different.
+fn choose_form(summary: &Summary, room: usize) -> Form {
+    let tensor = summary.tensor();
     let stack = Stack::new(&tensor.shape());
     let widest = match stack.rank() {
         1 => 100,
@@ -183,7 +187,13 @@ fn choose_form(tensor: &Tensor, room: usize) -> Form {
         _ => 20,
     };
     let fits = tensor.numel() <= (room / CELL_BYTES).clamp(1, 400) && stack.facets() <= 16;
-    if fits && stack.rows <= 24 && stack.cols <= widest { Form::Table } else { Form::Heatmap }
+    if fits && stack.rows <= 24 && stack.cols <= widest {
+        Form::Table
+    } else if summary.is_constant() {
+        Form::Corners
+    } else {
+        Form::Heatmap
+    }
 }
 
 impl Render for Card {

@@ -10,7 +10,7 @@ use plotters::evcxr::SVGWrapper;
 use plotters::prelude::*;
 
 use super::color::{MUTED, Rgb};
-use super::number::significant;
+use super::number::within;
 use super::picture::{Anchor, Area, Picture, img, text_width};
 use crate::host::{Bundle, Show};
 
@@ -116,8 +116,7 @@ impl Ranged for Axis {
 
 impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, value: &f64) -> String {
-        let shared_digits = (self.high.abs().max(self.low.abs()) / (self.high - self.low)).log10();
-        significant(*value, 4 + shared_digits as usize)
+        within(*value, self.ends())
     }
 }
 

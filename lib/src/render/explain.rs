@@ -87,10 +87,17 @@ impl Explain {
 impl Render for Explain {
     fn page(&self, room: usize) -> Page {
         let shown = &self.tensors[..self.tensors.len().min(MAX_VIEWS)];
+        let names: Vec<Option<String>> = shown.iter().map(|tensor| Names::in_notebook(tensor).own).collect();
         let mut groups: Vec<Vec<(String, &Tensor)>> = Vec::new();
         for (place, tensor) in shown.iter().enumerate() {
-            let unnamed = || if shown.len() == 1 { "view".to_owned() } else { format!("view {}", place + 1) };
-            let view = (Names::in_notebook(tensor).own.unwrap_or_else(unnamed), tensor);
+            let unnamed = || {
+                if names.iter().filter(|name| name.is_none()).count() == 1 {
+                    "view".to_owned()
+                } else {
+                    format!("view {}", place + 1)
+                }
+            };
+            let view = (names[place].clone().unwrap_or_else(unnamed), tensor);
             let same = |other: &Tensor| {
                 other.raw_storage().id() == tensor.raw_storage().id() && other.dtype() == tensor.dtype()
             };

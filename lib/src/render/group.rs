@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::html::{self, ROW, clip_label, escape};
-use super::number::{brief, bytes, counted, grouped};
+use super::number::{bytes, counted, grouped};
 use super::page::{Page, ROOM, Render};
 use super::record::{Detail, record};
+use super::stats::Finite;
 use super::summary::{Names, Summary, kind};
 use super::text::columns;
 use crate::Tensor;
@@ -84,11 +85,7 @@ fn inventory(tensors: &[(&str, &Tensor)], room: usize) -> Page {
             hidden_alarms.extend(summary.alarms().first().map(|_| clip_label(name)));
             continue;
         }
-        let numbers = summary
-            .stats
-            .finite
-            .as_ref()
-            .map(|f| [f.min.brief(), f.max.brief(), brief(f.mean), brief(f.std)]);
+        let numbers = summary.stats.finite.as_ref().map(Finite::spelled);
         let mut line = vec![clip_label(name), kind(tensor), tensor.device().to_string()];
         line.extend(numbers.unwrap_or_default());
         rows += ROW;

@@ -2,7 +2,7 @@
 
 use super::color::{self, Scale};
 use super::excerpt::Stack;
-use super::number::{brief, grouped};
+use super::number::{brief, grouped, within};
 use super::picture::{Anchor, Area, Picture, Pixels, Raster, contact_sheet, text_width};
 use super::pool::{Cells, Matrices, pool};
 use super::summary::Summary;
@@ -53,9 +53,12 @@ pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
         x: left + across as f64 * pitch,
         y: top,
         width: 10.0,
-        height: (body_height - top).clamp(44.0, 200.0),
+        height: (body_height - top).clamp(44.0, 320.0),
     };
-    let mut picture = Picture::new(bar.x + 76.0, (body_height + bottom).max(bar.y + bar.height + 8.0));
+    let mut picture = Picture::new(
+        bar.x + 34.0 + text_width(&within(scale.low, (scale.low, scale.high))).max(42.0),
+        (body_height + bottom).max(bar.y + bar.height + 8.0),
+    );
 
     let palette = scale.palette();
     for facet in 0..facets {
@@ -243,6 +246,10 @@ fn color_bar(picture: &mut Picture, bar: Area, scale: &Scale, summary: &Summary)
     let clear_of_ends = (0.5 - (scale.position(middle) - 0.5).abs()) * (bar.height - 8.0) > LINE;
     for (value, prefix) in marks.into_iter().chain(clear_of_ends.then_some((middle, ""))) {
         let y = bar.y + 4.0 + (1.0 - scale.position(value)) * (bar.height - 8.0);
-        picture.text((bar.x + 15.0, y), Anchor::Start, &format!("{prefix}{}", brief(value)));
+        picture.text(
+            (bar.x + 15.0, y),
+            Anchor::Start,
+            &format!("{prefix}{}", within(value, (scale.low, scale.high))),
+        );
     }
 }

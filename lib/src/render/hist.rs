@@ -2,7 +2,7 @@
 
 use super::chart::{self, Axis, Layer, Marks};
 use super::color::SERIES;
-use super::number::{brief, counted, grouped};
+use super::number::{counted, grouped, within};
 use super::page::{Page, Render, checked_range, describe_range, fit};
 use super::record::{Detail, record};
 use super::stats::{Binning, Histogram, MAX_BINS};
@@ -85,13 +85,14 @@ impl Hist {
         page.html += &html;
         page.picture = Some(picture);
 
+        let spell = |edge: f64| within(edge, (low, high));
         let line = |(left, right, count): (f64, f64, f64)| {
             let bin = match (left.ceil(), right.floor()) {
-                (first, last) if integers && first == last => brief(first),
+                (first, last) if integers && first == last => spell(first),
                 (first, last) if integers && self.binning.range.is_none() => {
-                    format!("{} to {}", brief(first), brief(last))
+                    format!("{} to {}", spell(first), spell(last))
                 }
-                _ => format!("{} to {}", brief(left), brief(right)),
+                _ => format!("{} to {}", spell(left), spell(right)),
             };
             let bar = "█".repeat((count / tallest * 40.0).ceil() as usize);
             vec![bin, grouped(count as usize), format!("{bar:40}")]

@@ -100,7 +100,7 @@ pub(super) fn header(content: &str) -> String {
 
 /// A block that flows beside its neighbours.
 pub(super) fn beside(content: &str) -> String {
-    format!("<div style=\"display:inline-block;vertical-align:top;margin:5px 10px 0 0\">{content}</div>")
+    format!("<div style=\"display:inline-block;vertical-align:top;margin:5px 16px 0 0\">{content}</div>")
 }
 
 /// Content that is folded away under `summary`.

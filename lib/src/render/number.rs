@@ -41,9 +41,9 @@ impl Value {
         }
     }
 
-    /// Integers in full, floats as [`brief`] has them.
-    pub fn brief(self) -> String {
-        if self.is_float() { brief(self.to_f64()) } else { self.exact() }
+    /// Integers in full, floats as [`within`] has them.
+    pub fn within(self, range: (f64, f64)) -> String {
+        if self.is_float() { within(self.to_f64(), range) } else { self.exact() }
     }
 
     fn is_float(self) -> bool {
@@ -106,6 +106,12 @@ impl Format {
 /// Four significant digits, with no trailing zeros.
 pub(super) fn brief(x: f64) -> String {
     significant(x, 4)
+}
+
+/// As [`brief`], with more digits where a range from `low` to `high` is narrow for its size.
+pub(super) fn within(x: f64, (low, high): (f64, f64)) -> String {
+    let shared_digits = if low < high { (low.abs().max(high.abs()) / (high - low)).log10() } else { 0.0 };
+    significant(x, 4 + (shared_digits as usize).min(13))
 }
 
 /// `digits` significant digits, with no trailing zeros. Whole digits are never rounded away.

@@ -53,26 +53,33 @@ pub(super) fn pool(matrices: &Matrices, facet: usize, (height, width): (usize, u
     let start = source.flat(&unravel(facet * stack.rows * stack.cols, source.tensor.dims()));
     let (rows, cols) = (stored.rows.div_ceil(height), stored.cols.div_ceil(width));
 
-    // The pick moves from block to block: at a fixed place, fine stripes would look like a flat colour.
-    let pick = |block: usize, size: usize, len: usize, random: u64| {
-        block * size + ((u64::from(random as u32) * size.min(len - block * size) as u64) >> 32) as usize
+    // The element of each block at a share of its height and width, given as two 32-bit fractions.
+    let sample = |shares: fn(u64) -> u64| {
+        let pick = |block: usize, size: usize, len: usize, share: u64| {
+            block * size + ((u64::from(share as u32) * size.min(len - block * size) as u64) >> 32) as usize
+        };
+        let place = |(row, col): (usize, usize)| {
+            let shares = shares((row * cols + col) as u64);
+            let row = pick(row, height, stored.rows, shares);
+            start + row * stored.cols + pick(col, width, stored.cols, shares >> 32)
+        };
+        let blocks = (0..rows).flat_map(|row| (0..cols).map(move |col| (row, col)));
+        source.gather(&blocks.map(place).collect::<Vec<_>>())
     };
-    let mut places = Vec::with_capacity(rows * cols);
-    for row in 0..rows {
-        places.extend((0..cols).map(|col| {
-            let random = mix((row * cols + col) as u64);
-            start
-                + pick(row, height, stored.rows, random) * stored.cols
-                + pick(col, width, stored.cols, random >> 32)
-        }));
-    }
-    let mut values = source.gather(&places);
-    let (mean, limit) = summary.stats.finite.as_ref().map_or((0.0, 0.0), |f| (f.mean, f.std * OUTLIER));
-    let usual = Usual { mean, limit };
+    let mut values = sample(|_| 0x8000_0000_8000_0000);
     if height * width == 1 {
         return Cells { rows, cols, values };
     }
 
+    // The centres alone would turn fine stripes into a flat colour, and random picks alone make smooth data grainy.
+    let (mean, std) = summary.stats.finite.as_ref().map_or((0.0, 0.0), |finite| (finite.mean, finite.std));
+    for (centre, random) in values.iter_mut().zip(sample(mix)) {
+        if (random - *centre).abs() > std / 2.0 {
+            *centre = random;
+        }
+    }
+
+    let usual = Usual { mean, limit: std * OUTLIER };
     if let Some(remote) = source.remote() {
         let matrix =
             remote.flatten().narrow(0, start, stored.rows * stored.cols).view([stored.rows, stored.cols]);

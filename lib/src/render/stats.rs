@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::number::Value;
+use super::number::{Value, brief, within};
 use super::remote;
 use super::source::Source;
 use crate::parallel::map_ranges;
@@ -37,6 +37,14 @@ pub(super) struct Finite {
     /// With Bessel's correction, as `Tensor::std` has it.
     pub std: f64,
     pub histogram: Histogram,
+}
+
+impl Finite {
+    /// The minimum, maximum, mean and deviation, for reading.
+    pub fn spelled(&self) -> [String; 4] {
+        let range = (self.min.to_f64(), self.max.to_f64());
+        [self.min.within(range), self.max.within(range), within(self.mean, range), brief(self.std)]
+    }
 }
 
 /// Counts in equal bins from `low` to `high`.

@@ -2,7 +2,7 @@
 
 use super::color::{self, Colormap, Rgb, Scale};
 use super::html::{self, MONO, clip_label, escape};
-use super::number::{Value, brief, bytes, grouped};
+use super::number::{Value, bytes, grouped};
 use super::picture::img;
 use super::source::Source;
 use super::stats::{Binning, Stats, Tally};
@@ -85,6 +85,14 @@ impl Summary {
         }
     }
 
+    /// Whether every element is the same finite number.
+    pub fn is_constant(&self) -> bool {
+        self.stats
+            .finite
+            .as_ref()
+            .is_some_and(|finite| finite.min == finite.max && finite.count == self.tensor().numel())
+    }
+
     pub fn scale(&self, map: Option<Colormap>, range: Option<(f64, f64)>) -> Scale {
         Scale::new(self.extent(), map, range)
     }
@@ -131,10 +139,9 @@ impl Summary {
             let trues = (finite.mean * finite.count as f64).round() as usize;
             vec![("true", grouped(trues)), ("false", grouped(finite.count - trues))]
         } else if finite.min == finite.max {
-            vec![(if self.alarms().is_empty() { "all" } else { "all finite" }, finite.min.exact())]
+            vec![(if self.is_constant() { "all" } else { "all finite" }, finite.min.exact())]
         } else {
-            let (mean, std) = (brief(finite.mean), brief(finite.std));
-            vec![("min", finite.min.brief()), ("max", finite.max.brief()), ("mean", mean), ("std", std)]
+            ["min", "max", "mean", "std"].into_iter().zip(finite.spelled()).collect()
         };
         if self.source.is_sample() {
             facts.push(("in an even sample of", grouped(self.source.len())));
