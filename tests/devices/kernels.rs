@@ -141,9 +141,9 @@ fn matrix_products() {
         [&[4, 5, 7], &[4, 7, 3]],
         [&[2, 1, 5, 7], &[3, 7, 4]],
     ];
-    for ([left, right], dtype) in
-        pairs.into_iter().flat_map(|pair| [DType::F32, DType::F64, DType::I64].map(|dtype| (pair, dtype)))
-    {
+    for ([left, right], dtype) in pairs.into_iter().flat_map(|pair| {
+        [DType::F16, DType::BF16, DType::F32, DType::F64, DType::I64].map(|dtype| (pair, dtype))
+    }) {
         let (left, right) = (values(left, dtype), values(right, dtype));
         check(device, &left, |left| left.flip(0).matmul(right.to(left.device())));
         check(device, &right, |right| left.to(right.device()).matmul(right));

@@ -102,6 +102,15 @@ fn pinned_memory_outlives_its_tensor_while_a_copy_reads_it() {
 }
 
 #[test]
+fn an_export_waits_for_the_copy_that_fills_it() {
+    let (device, _turn) = device();
+    let _slowed = Slowed::new(device, 20_000);
+    let arriving = (Tensor::arange(8).to(device) + 1).to_async(Device::Cpu);
+    let imported = Tensor::from_dlpack(arriving.to_dlpack().unwrap()).unwrap();
+    assert_eq!(imported, Tensor::arange(8) + 1);
+}
+
+#[test]
 fn adopted_memory_is_released_only_after_the_work_on_it() {
     let (device, _turn) = device();
     let _slowed = Slowed::new(device, 20_000);

@@ -51,7 +51,8 @@ pub(crate) enum Kernel {
     Map { formula: &'static Formula, compute: DType, plan: Plan },
     /// `[output, inputs..]`: folds over the axes of the plan on which the output's stride is 0.
     Reduce { reduction: Reduction, plan: Plan },
-    /// `[output, left, right]`, all `F32`, `F64` or `I64`: multiplies the matrices on the last two axes.
+    /// `[output, left, right]`, all `F32`, `F64` or `I64`: multiplies the matrices on the last two axes. CUDA
+    /// takes the half types too.
     Matmul { batch: Plan },
     /// `[output]`, contiguous: fills it from the words `random_word(key, 0..)`.
     Random { distribution: Distribution, key: u64 },

@@ -15,12 +15,13 @@
 mod stream;
 mod transfer;
 
+use std::sync::Once;
 use std::time::Duration;
 
 pub use stream::{Event, Stream};
 
 pub use crate::backend::accelerator::Stats;
-use crate::backend::{self, accelerator, sim};
+use crate::backend::{self, accelerator, cuda, sim};
 use crate::error::ensure;
 use crate::{Device, Result};
 
@@ -30,9 +31,14 @@ pub fn synchronize_all() -> Result<()> {
 }
 
 impl Device {
-    /// The first CUDA device if it can be used, else the CPU.
+    /// The first CUDA device if it can be used, else the CPU. If there is a GPU that cannot, it says why once.
     pub fn best() -> Self {
-        if Self::Cuda(0).is_available() { Self::Cuda(0) } else { Self::Cpu }
+        static WARNED: Once = Once::new();
+        let Err(error) = cuda::start(0) else { return Self::Cuda(0) };
+        if !cuda::is_absent() {
+            WARNED.call_once(|| eprintln!("Device::best() is the CPU, because {error}"));
+        }
+        Self::Cpu
     }
 
     /// Whether tensors can be put on this device. If not, [`synchronize`](Self::synchronize) says why.

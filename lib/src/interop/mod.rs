@@ -4,11 +4,15 @@ pub mod dlpack;
 pub mod torch;
 
 use crate::layout::Dims;
+use crate::storage::Access;
 use crate::{Device, Layout, Result, Storage, Tensor};
 
-/// Waits for our queued work on `device`, so that another library may use its memory.
-fn settle(device: Device) -> Result<()> {
-    if device == Device::Cpu { Ok(()) } else { device.synchronize() }
+/// Waits for our queued work on `storage`, so that another library may use it.
+fn settle(storage: &Storage) -> Result<()> {
+    match storage.device() {
+        Device::Cpu => storage.settle(Access::Write),
+        device => device.synchronize(),
+    }
 }
 
 /// Whether an axis runs backwards through memory, which PyTorch cannot express.

@@ -9,7 +9,7 @@ use crate::error::OrPanic;
 use crate::formula::table;
 use crate::layout::plan::Plan;
 use crate::layout::{Dims, broadcast_shapes};
-use crate::{DType, Result, Scalar, Tensor};
+use crate::{DType, Device, Result, Scalar, Tensor};
 
 impl Tensor {
     /// The matrix product over the last two axes. Earlier axes broadcast, and a vector is a row on the left or a
@@ -47,7 +47,11 @@ impl Tensor {
         check_devices(op, [self, other]);
         check_shapes(op, self.dims(), other.dims());
         let dtype = self.dtype().promote(other.dtype());
-        let compute = if dtype.is_float() { dtype.compute() } else { DType::I64 };
+        let compute = match dtype {
+            DType::F16 | DType::BF16 if matches!(self.device(), Device::Cuda(_)) => dtype,
+            _ if dtype.is_float() => dtype.compute(),
+            _ => DType::I64,
+        };
         let (left, right) = (self.to(compute), other.to(compute));
         let product = match (left.ndim(), right.ndim()) {
             (1, 1) => Self::sum_of(Over::all(op), &table::MUL, &[left.arg(), right.arg()], 1.0),

@@ -75,9 +75,12 @@ pub(crate) trait InFlight: std::any::Any + Send + Sync {
     fn settle(&self, access: Access) -> Result<()>;
 }
 
-#[inline]
-fn settle(storage: &Storage, access: Access) -> Result<()> {
-    storage.owner::<Box<dyn InFlight>>().map_or(Ok(()), |owner| owner.settle(access))
+impl Storage {
+    /// Waits for the copies in flight that conflict with `access`. Only pinned memory has any.
+    #[inline]
+    pub(crate) fn settle(&self, access: Access) -> Result<()> {
+        self.owner::<Box<dyn InFlight>>().map_or(Ok(()), |owner| owner.settle(access))
+    }
 }
 
 /// The locks of one op.
@@ -106,7 +109,7 @@ impl<'a> Locks<'a> {
             if previous.replace(storage.id()) != Some(storage.id()) {
                 guards.push(Guard::new(storage, access)?);
                 if settled {
-                    settle(storage, access)?;
+                    storage.settle(access)?;
                 }
             }
         }
@@ -122,7 +125,7 @@ pub(crate) struct Loan<'a> {
 impl<'a> Loan<'a> {
     pub fn new(storage: &'a Storage, access: Access) -> Result<Self> {
         let _guard = Guard::new(storage, access)?;
-        settle(storage, access)?;
+        storage.settle(access)?;
         LOANS.with_borrow_mut(|loans| loans.push((storage.id(), access)));
         Ok(Self { _guard })
     }

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use cudarc::cublas::result::{self as cublas, CublasError};
 use cudarc::cublas::sys::{self, cublasComputeType_t, cublasGemmAlgo_t, cublasOperation_t, cudaDataType_t};
 
+use super::Gpu;
 use super::context::{CudaStream, Handle};
 use super::launch::{Job, address};
 use super::libraries::CUBLAS;
@@ -54,6 +55,8 @@ impl Gemm {
     fn new(dtype: DType, [output, left, right]: [Matrix; 3]) -> Option<Self> {
         // These compute types never round to TF32.
         let (data, compute) = match dtype {
+            DType::F16 => (cudaDataType_t::CUDA_R_16F, cublasComputeType_t::CUBLAS_COMPUTE_32F),
+            DType::BF16 => (cudaDataType_t::CUDA_R_16BF, cublasComputeType_t::CUBLAS_COMPUTE_32F),
             DType::F32 => (cudaDataType_t::CUDA_R_32F, cublasComputeType_t::CUBLAS_COMPUTE_32F),
             DType::F64 => (cudaDataType_t::CUDA_R_64F, cublasComputeType_t::CUBLAS_COMPUTE_64F),
             _ => return None,
@@ -68,7 +71,11 @@ impl Gemm {
 pub(super) fn matmul(job: Job, batch: &Plan) -> Result<()> {
     let arrays = [0, 1, 2].map(|operand| job.operands[operand].array());
     let (dtype, matrices) = (arrays[0].dtype, arrays.map(Matrix::of));
-    let Some(gemm) = Gemm::new(dtype, matrices) else { return sum_of_products(job, batch, dtype, matrices) };
+    // cuBLAS takes bf16 only from Ampere on.
+    let is_supported = dtype != DType::BF16 || job.gpu.architecture >= 80;
+    let Some(gemm) = Gemm::new(dtype, matrices).filter(|_| is_supported) else {
+        return sum_of_products(job, batch, dtype.compute(), matrices);
+    };
     // One call covers the longest batch axis that runs forwards.
     let mut outer = batch.axes.clone();
     let suits =
@@ -76,15 +83,10 @@ pub(super) fn matmul(job: Job, batch: &Plan) -> Result<()> {
     let longest = (0..outer.len()).filter(|&at| suits(&outer[at])).max_by_key(|&at| outer[at].size);
     let inner = longest.map_or(Axis::SINGLE, |at| outer.remove(at));
 
-    let mut handle = lock(&job.gpu.cublas);
-    let Handle(handle) = match *handle {
-        Some(handle) => handle,
-        None => {
-            CUBLAS.load()?;
-            *handle.insert(Handle(job.gpu.context.call(|| Ok(cublas::create_handle()))?.map_err(failure)?))
-        }
-    };
-    let [one, zero] = [1, 0].map(|factor| Scalar::Int(factor).encode(dtype));
+    let mut slot = lock(&job.gpu.cublas);
+    let Handle(handle) = slot.map_or_else(|| start_cublas(job.gpu), Ok)?;
+    *slot = Some(Handle(handle));
+    let [one, zero] = [1, 0].map(|factor| Scalar::Int(factor).encode(dtype.compute()));
     let enqueue = |stream: &CudaStream| {
         // SAFETY: the handle and the stream are alive, and the lock keeps other threads from the handle.
         unsafe { cublas::set_stream(handle, stream.raw().cast()) }?;
@@ -113,6 +115,18 @@ pub(super) fn matmul(job: Job, batch: &Plan) -> Result<()> {
     job.device.submit(Work::Kernel(job.name.into()), &accesses(job.operands, 1), &mut |queue| {
         job.gpu.context.call(|| Ok(enqueue(concrete(queue))))?.map_err(failure)
     })
+}
+
+fn start_cublas(gpu: &Gpu) -> Result<Handle<sys::cublasHandle_t>> {
+    CUBLAS.load()?;
+    let start = || {
+        let handle = cublas::create_handle()?;
+        // Otherwise the partial sums of a product of halves may be added in half precision.
+        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        // SAFETY: the handle is alive.
+        unsafe { sys::cublasSetMathMode(handle, mode) }.result().map(|()| Handle(handle))
+    };
+    gpu.context.call(|| Ok(start()))?.map_err(failure)
 }
 
 fn failure(CublasError(status): CublasError) -> Error {

@@ -41,6 +41,11 @@ pub(crate) fn count() -> usize {
     libraries::driver().ok().and_then(|_| cu::device::get_count().ok()).unwrap_or(0) as usize
 }
 
+/// Whether this is simply a machine without a GPU.
+pub(crate) fn is_absent() -> bool {
+    libraries::driver().is_err_and(|problem| problem.is_absence)
+}
+
 pub(crate) fn start(ordinal: usize) -> Result<&'static Accelerator> {
     let device = Device::Cuda(ordinal);
     let unavailable = |error: Error| error.context(format_args!("{device} is not available"));

@@ -9,6 +9,8 @@ use crate::layout::plan::{self, Axes, Axis};
 
 /// About how many steps make a thread worth starting.
 const STEPS_PER_THREAD: usize = 8;
+/// How many times the blocks should fill the device, so that a last, partial wave costs little.
+const WAVES: usize = 4;
 /// The size of the largest fold in `kernels/folds.cuh`.
 const PARTIAL_BYTES: usize = 16;
 
@@ -28,7 +30,8 @@ pub(super) fn reduce(job: Job, reduction: &Reduction, axes: &[Axis]) -> Result<(
     let (groups, steps) = (plan::count(&kept), plan::count(&reduced));
     let blocks = |team: usize| groups.div_ceil(THREADS / team);
     let team = team_size(by_columns, groups, steps);
-    let pieces = (job.gpu.resident_blocks / blocks(team)).min(steps / (team * STEPS_PER_THREAD)).max(1);
+    let pieces =
+        (WAVES * job.gpu.resident_blocks / blocks(team)).min(steps / (team * STEPS_PER_THREAD)).max(1);
     let partial_bytes = pieces * groups * if by_columns { width } else { 1 } * PARTIAL_BYTES;
     let partials = (pieces > 1).then(|| job.device.storage(partial_bytes)).transpose()?;
 

@@ -75,7 +75,9 @@ impl Variant {
 
     /// The elements in a pack: 16 bytes of the widest array, the most that one instruction moves.
     pub fn width(&self) -> usize {
-        16 / self.operands.iter().flatten().map(|dtype| dtype.size()).fold(2, usize::max)
+        // A reduction's output is not written in packs.
+        let packed = &self.operands[usize::from(matches!(self.template, Template::Reduce { .. }))..];
+        16 / packed.iter().flatten().map(|dtype| dtype.size()).fold(2, usize::max)
     }
 
     pub fn source(&self) -> String {

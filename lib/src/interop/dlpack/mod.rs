@@ -66,7 +66,7 @@ fn export(tensor: &Tensor, copying: Copying) -> Result<Managed> {
         Copying::IfReversed if runs_backwards(tensor.layout()) => (tensor.clone(), IS_COPIED | READ_ONLY),
         _ => (tensor.shallow_clone(), if tensor.raw_storage().is_writable() { 0 } else { READ_ONLY }),
     };
-    settle(tensor.device())?;
+    settle(tensor.raw_storage())?;
 
     let (shape, strides) = c_lists(tensor.layout());
     let (mut shape, mut strides) = (shape.into_vec(), strides.into_vec());

@@ -178,7 +178,7 @@ impl Handle {
     pub(super) fn hand_over(&self) -> Result<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
         memory.report_our_writes();
-        settle(memory.storage.device())
+        settle(&memory.storage)
     }
 
     /// Notes that the latest write that we counted was torch's own.
