@@ -17,6 +17,6 @@ mod timeit;
 pub use flow::{Flow, at, guard, guard_inlined};
 pub use interrupt::{check, check_depth, chunks, sleep};
 pub use serve::serve;
-pub use store::{bound, keep_variable, load, load_tensor, release};
+pub use store::{Never, bound, keep_variable, load, load_tensor, release};
 pub use task::{Wait, singleton};
 pub use timeit::timeit;

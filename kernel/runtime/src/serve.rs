@@ -56,6 +56,7 @@ fn work(jobs: Receiver<Job>) {
             }
             Ok(())
         });
+        tensorbook::render::flush_live();
         host::request_interrupt(false);
         let (stop, statement) = flow::finish_cell();
         let (result, bindings) = (present::finish_cell(), store::finish_cell());

@@ -25,6 +25,17 @@ thread_local! {
     static STORE: RefCell<Store> = RefCell::default();
 }
 
+/// `!`, which a variable's type can hold though stable Rust cannot write it there.
+pub type Never = <fn() -> ! as Function>::Output;
+
+pub trait Function {
+    type Output;
+}
+
+impl<T> Function for fn() -> T {
+    type Output = T;
+}
+
 /// Moves a variable into the cell.
 #[inline]
 pub fn load<T: 'static>(binding: usize, name: &'static str) -> T {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::diagnostic::Diagnostic;
+use super::diagnostic::{Diagnostic, Mark};
 use super::plan::{Closure, Made};
 use super::{Cell, Loss, Origin, Plan, Setting, Unit};
 
@@ -35,6 +35,7 @@ impl Plan {
         let steps = [
             Self::prefer_own_globs,
             Self::add_unmentioned,
+            Self::show_nothing,
             Self::set_aside_broken,
             Self::skip_unnameable,
             Self::share_tensors,
@@ -62,9 +63,20 @@ impl Plan {
         any_change(names.map(|name| self.unmentioned.insert(name.to_owned())))
     }
 
+    /// A last expression that never ends, such as `{ loop {} }`, has no type to look up methods on.
+    fn show_nothing(&mut self, attempt: &Attempt) -> bool {
+        let is_in_showing = |mark: &Mark| match mark.origin(&attempt.unit.code) {
+            Origin::Rewritten(span) => span.range.is_empty(),
+            _ => false,
+        };
+        let is_untyped =
+            attempt.errors.iter().any(|e| e.code() == "E0282" && e.spans.iter().any(is_in_showing));
+        is_untyped && !std::mem::replace(&mut self.shows_nothing, true)
+    }
+
     fn prefer_own_globs(&mut self, attempt: &Attempt) -> bool {
         let is_glob_clash = |error: &&&Diagnostic| {
-            error.code() == "E0659"
+            matches!(error.code(), "E0659" | "ambiguous_glob_imports")
                 && error.children.iter().any(|note| note.message.contains("multiple glob"))
         };
         let names = attempt.errors.iter().filter(is_glob_clash).filter_map(|error| error.subject());

@@ -361,10 +361,14 @@ fn is_shape(token: &SyntaxToken, item: &SyntaxNode) -> bool {
     let is_const = |node: &SyntaxNode| ast::Fn::cast(node.clone()).is_some_and(|f| f.const_token().is_some());
     let is_in_trait = |node: &SyntaxNode| node.ancestors().nth(2).is_some_and(|owner| owner.kind() == TRAIT);
     let is_irrelevant = |node: SyntaxNode| match node.kind() {
-        VISIBILITY | STATIC => true,
+        STATIC => true,
+        // A field's visibility is part of its type's `TypeId`.
+        VISIBILITY => {
+            node.parent().is_some_and(|parent| !matches!(parent.kind(), RECORD_FIELD | TUPLE_FIELD))
+        }
         ATTR => names::tokens(&node)
             .nth(2)
-            .is_some_and(|name| !matches!(name.text(), "repr" | "cfg" | "cfg_attr")),
+            .is_some_and(|name| !matches!(name.text(), "repr" | "non_exhaustive" | "cfg" | "cfg_attr")),
         FN => !is_const(&node) && !is_in_trait(&node),
         BLOCK_EXPR => node.parent().is_some_and(|parent| parent.kind() == FN && !is_const(&parent)),
         IMPL => {

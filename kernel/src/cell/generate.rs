@@ -175,7 +175,7 @@ impl<'a> Body<'a> {
                     let mutable = if binding.is_mutable { "mut " } else { "" };
                     let load = match binding.is_tensor {
                         true => "load_tensor".to_owned(),
-                        false => format!("load::<{}>", variable.type_text),
+                        false => format!("load::<{}>", variable.type_text.replace('!', "::__tb::Never")),
                     };
                     let line = format!("let {mutable}{name} = ::__tb::{load}({number}, {name:?});\n");
                     self.code.push(&line, Origin::Load(number));
@@ -221,7 +221,9 @@ impl<'a> Body<'a> {
 
         let (before, after) = match self.cell.ending {
             _ if !is_expression => ("", ""),
-            Ending::Show if matches!(statement.kind(), FOR_EXPR | WHILE_EXPR) => ("", ";"),
+            Ending::Show if self.plan.shows_nothing || matches!(statement.kind(), FOR_EXPR | WHILE_EXPR) => {
+                ("", ";")
+            }
             Ending::Show => ("::__tb::present!(", ");"),
             Ending::Time => ("::__tb::timeit(|| ", ");"),
             Ending::NameType => ("::__tb::present::type_of(|| ", ");"),

@@ -34,6 +34,8 @@ pub struct Plan {
     pub bindings: Vec<Binding>,
     /// No closures around statements: rustc's errors read as the user expects, but a panic keeps nothing.
     pub is_flat: bool,
+    /// Run the last expression as a statement.
+    pub shows_nothing: bool,
     /// Names that the cell uses only through a dependency's macro.
     pub unmentioned: Names,
     /// The titles of earlier definitions that no longer compile.

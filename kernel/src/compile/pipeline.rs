@@ -27,7 +27,7 @@ const RUSTC_FLAGS: &str = "--crate-name=notebook --crate-type=cdylib --edition=2
     --emit=obj=-,mir=cell.mir,dep-info=cell.d -Cprefer-dynamic -Ccodegen-units=1 -Cembed-bitcode=no \
     -Coverflow-checks=on -Cdebug-assertions=off -Aunused -Anonstandard_style -Aprivate_interfaces \
     -Aprivate_bounds -Ahidden_glob_reexports -Aunexpected_cfgs -Aambiguous_glob_reexports \
-    -Amismatched_lifetime_syntaxes -Wunused_must_use -Wunreachable_patterns";
+    -Amismatched_lifetime_syntaxes -Dambiguous_glob_imports -Wunused_must_use -Wunreachable_patterns";
 
 // Functions bind within the cell, so that a redefined `#[no_mangle]` one runs its new body. Statics do not.
 const LINKER_FLAGS: &str = "-flavor gnu -shared --threads=1 --eh-frame-hdr --gc-sections -Bsymbolic-functions \
