@@ -9,4 +9,5 @@ pub mod install;
 pub mod interrupt;
 pub mod jupyter;
 pub mod notebook;
+mod text;
 mod worker;

@@ -112,6 +112,11 @@ impl Pipeline {
         Ok(Self { entry, unit, rustc, linker: Process::spawn(&mut linker, &folder)?, folder })
     }
 
+    /// False if the user has cleared the cache since it started.
+    pub fn is_intact(&self) -> bool {
+        self.folder.path().exists()
+    }
+
     pub fn finish(mut self, source: &str, interrupt: &Interrupt) -> Result<Output> {
         let prelude = if self.entry == Entry::Direct { PRELUDE } else { "" };
         let said = interrupt.supervise(&mut self.rustc.0, |rustc| {

@@ -41,7 +41,8 @@ fn supply(orders: &Receiver<Recipe>, deliver: &Sender<Result<Pipeline>>) {
         };
         let start = || Pipeline::start(&recipe, Entry::Included);
         let identity = format!("{} {:?}", recipe.identity(), recipe.environment);
-        let ready = waiting.take().filter(|(made_for, _)| *made_for == identity);
+        let ready =
+            waiting.take().filter(|(made_for, pipeline)| *made_for == identity && pipeline.is_intact());
         if deliver.send(ready.map_or_else(start, |(_, pipeline)| Ok(pipeline))).is_ok() {
             waiting = start().ok().map(|pipeline| (identity, pipeline));
         }

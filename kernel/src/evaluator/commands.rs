@@ -15,6 +15,7 @@ use super::{help, vars};
 use crate::cell::{Definitions, Ending, Source, Span};
 use crate::compile::Compiler;
 use crate::jupyter::{self, Forms, Frontend, plain};
+use crate::text::Utf8Stream;
 
 type Outcome = Result<Option<Forms>, Failure>;
 
@@ -238,12 +239,9 @@ fn shell(notebook: &Notebook, script: &str, frontend: &Frontend) -> Result<()> {
         .process_group(0)
         .spawn()?;
     let status = notebook.interrupt.supervise(&mut child, |child| {
-        let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .encoding(Some(encoding_rs::UTF_8))
-            .build(&mut output);
-        let mut buffer = vec![0; 1 << 16];
-        while let Ok(count @ 1..) = decoded.read(&mut buffer) {
-            frontend.stream(jupyter::Stdio::Stdout, String::from_utf8_lossy(&buffer[..count]));
+        let (mut decoder, mut buffer) = (Utf8Stream::default(), vec![0; 1 << 20]);
+        while let Ok(count @ 1..) = output.read(&mut buffer) {
+            frontend.stream(jupyter::Stdio::Stdout, decoder.decode(&buffer[..count], false));
         }
         child.wait()
     })??;

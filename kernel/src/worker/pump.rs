@@ -20,6 +20,7 @@ use tensorbook_protocol::{self as protocol, Command, Event, Forms, Report};
 use super::printed::{Piece, Printed};
 use crate::cell::Units;
 use crate::jupyter::{Frontend, Stdio};
+use crate::text::Utf8Stream;
 
 /// Text is held this long, so that a loop of prints makes few messages.
 const BATCH: Duration = Duration::from_millis(30);
@@ -170,13 +171,13 @@ struct Pipe {
     file: File,
     is_open: bool,
     bytes: Vec<u8>,
-    decoder: encoding_rs::Decoder,
+    decoder: Utf8Stream,
 }
 
 impl Pipe {
     fn new(descriptor: OwnedFd) -> Self {
         rustix::io::ioctl_fionbio(&descriptor, true).expect("a pipe can be non-blocking");
-        Self { file: descriptor.into(), is_open: true, bytes: Vec::new(), decoder: utf8_decoder() }
+        Self { file: descriptor.into(), is_open: true, bytes: Vec::new(), decoder: Utf8Stream::default() }
     }
 
     /// Reads what is in the pipe. The limit, above any pipe's size, keeps a tireless printer from starving events.
@@ -188,20 +189,8 @@ impl Pipe {
         };
     }
 
-    /// The text so far. Half a character waits for its other half, unless the cell has ended.
     fn take(&mut self, is_end: bool) -> String {
         self.drain();
-        let bytes = std::mem::take(&mut self.bytes);
-        let mut text =
-            String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        let _ = self.decoder.decode_to_string(&bytes, &mut text, is_end);
-        if is_end {
-            self.decoder = utf8_decoder();
-        }
-        text
+        self.decoder.decode(&std::mem::take(&mut self.bytes), is_end)
     }
-}
-
-fn utf8_decoder() -> encoding_rs::Decoder {
-    encoding_rs::UTF_8.new_decoder_without_bom_handling()
 }

@@ -1,0 +1,102 @@
+"""Times cells as a front end feels them, beside evcxr_jupyter with ndarray in the same run.
+
+. tests/bench/env.sh && python tests/bench/cell_latency.py
+"""
+
+import random
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from client import Kernel
+
+
+@dataclass
+class Notebook:
+    """`#` in a cell stands for a number drawn afresh, so that no cache has seen the cell."""
+
+    kernel: str
+    setup: str
+    cells: list[str]
+
+
+OURS = Notebook(
+    "tensorbook",
+    "",
+    [
+        "let x = Tensor::full([48, 80], #f32);",
+        "let gram = x.matmul(&x.t()) / #;",
+        "let shifted = (&gram - #).exp();",
+        "shifted.sum_dim(0) * #",
+        "let top = &shifted.slice(s![..8, ..]) + #;\ntop.shape()",
+        "&top * #",
+    ],
+)
+THEIRS = Notebook(
+    "rust",
+    ':dep ndarray = "0.17"\nuse ndarray::prelude::*;',
+    [
+        "let x = Array2::<f32>::from_elem((48, 80), #f32);",
+        "let gram = x.dot(&x.t()) / #;",
+        "let shifted = (&gram - #).exp();",
+        "shifted.sum_axis(Axis(0)) * #",
+        "let top = &shifted.slice(s![..8, ..]) + #;\ntop.shape()",
+        "&top * #",
+    ],
+)
+PLAIN = [
+    "let rate = #f64;",
+    "rate.powi(3) + #",
+    'let label = format!("{:.2}", rate * #);',
+    "let steps: Vec<f64> = (1..50).map(|i| rate / i as f64 + #).collect();",
+    'println!("{label}: {}", steps[7] - #);',
+]
+# Longer than a compiler is kept waiting for the next cell.
+PAUSE = 1.2
+
+
+def drawn(cells: list[str]) -> list[str]:
+    return [cell.replace("#", f"{random.uniform(1, 2):.7f}") for cell in cells]
+
+
+def measure(notebook: Notebook, folder: Path) -> dict[str, float]:
+    cells, seconds = drawn(notebook.cells * 5), {}
+
+    def typical(codes: list[str], pause: float = 0) -> float:
+        times = []
+        for code in codes:
+            time.sleep(pause)
+            times.append(kernel.run(code).seconds)
+        return median(times)
+
+    start = time.perf_counter()
+    with Kernel(folder, notebook.kernel) as kernel:
+        typical([notebook.setup, cells[0]])
+        seconds["start to first tensor"] = time.perf_counter() - start
+        seconds["new tensor cell"] = typical(cells[1:])
+        seconds["new tensor cell after a pause"] = typical(drawn(notebook.cells), PAUSE)
+        seconds["new plain Rust cell"] = typical(drawn(PLAIN * 3))
+        seconds["same cell again"] = typical(cells[-1:] * 9)
+        for group in range(0, 150, 5):
+            kernel.run("".join(f'let name{n} = String::from("{n}");' for n in range(group, group + 5)))
+        seconds["new cell after 150 variables"] = typical(drawn(notebook.cells))
+
+    start = time.perf_counter()
+    with Kernel(folder, notebook.kernel) as kernel:
+        typical([notebook.setup, *cells])
+        seconds["restart and run 30 cells"] = time.perf_counter() - start
+    return seconds
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs = measure(OURS, Path(folder)), measure(THEIRS, Path(folder))
+    print(f"{'':32}{'Tensorbook':>12}{'evcxr':>12}")
+    for name, took in ours.items():
+        print(f"{name:32}{took * 1e3:9.1f} ms{theirs[name] * 1e3:9.0f} ms{theirs[name] / took:7.1f}x")
+
+
+if __name__ == "__main__":
+    main()
