@@ -107,11 +107,12 @@ pub struct BindingState {
 }
 
 /// What the store holds for a variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Held {
     Nothing,
     Tensor,
-    Value,
+    /// With its `type_name`.
+    Value(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -62,6 +62,8 @@ pub fn guard_inlined(rest: impl FnOnce() -> Flow) -> Flow {
 fn unwound(payload: Box<dyn Any + Send>) -> Stopped {
     // An interrupt can also surface as the failure of a thread that the cell joins.
     if payload.is::<Interrupted>() || host::interrupt_requested() {
+        // What follows only stores variables, and drops old ones.
+        host::request_interrupt(false);
         return stop(Stop::Interrupted);
     }
     let text = payload.downcast_ref::<&str>().copied();

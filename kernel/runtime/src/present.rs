@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fmt::{self, Debug, Write};
 
 use tensorbook::host::{Bundle, Show};
+use tensorbook::{DType, Device, Shape, Strides};
 use tensorbook_protocol::{Event, Forms};
 
 use crate::channel;
@@ -22,7 +23,7 @@ macro_rules! present {
             value => {
                 use $crate::present::{NoDisplay as _, Present as _};
                 $crate::present::begin();
-                (&&&&&$crate::present::Value(value.evcxr_display(), value)).present()
+                (&&&&&&$crate::present::Value(value.evcxr_display(), value)).present()
             }
         }
     };
@@ -49,7 +50,14 @@ pub trait Present {
     fn present(&self) {}
 }
 
-impl Present for &&&&Value<'_, NotShown, ()> {}
+impl Present for &&&&&Value<'_, NotShown, ()> {}
+
+impl<T: Common> Present for &&&&Value<'_, NotShown, T> {
+    #[inline(always)]
+    fn present(&self) {
+        self.1.present_common();
+    }
+}
 
 impl<T: Show + ?Sized> Present for &&&Value<'_, NotShown, T> {
     #[inline(always)]
@@ -73,6 +81,25 @@ impl<T: ?Sized> Present for &Value<'_, NotShown, T> {
 }
 
 impl<R, T: ?Sized> Present for Value<'_, R, T> {}
+
+/// Types whose `Debug` is called from here. To call it from a cell, rustc reads every impl of `Debug` in
+/// every crate, which is a fifth of the cell's time.
+pub trait Common {
+    fn present_common(&self);
+}
+
+macro_rules! common {
+    ($($common:ty),*) => {$(
+        impl Common for $common {
+            #[inline(never)]
+            fn present_common(&self) {
+                debug(self);
+            }
+        }
+    )*};
+}
+
+common!(bool, i32, i64, u8, u32, u64, usize, f32, f64, String, Shape, Strides, DType, Device);
 
 #[inline(never)]
 pub fn begin() {

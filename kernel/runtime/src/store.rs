@@ -4,7 +4,7 @@
 //! [`bound`], and hands values back with [`keep_variable`]. A tensor is shared instead of moved, so the
 //! store has it whatever the cell does with its own handle.
 
-use std::any::Any;
+use std::any::{Any, TypeId, type_name};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -12,9 +12,14 @@ use std::marker::PhantomData;
 use tensorbook::prelude::Tensor;
 use tensorbook_protocol::{BindingState, Held, TensorFacts};
 
+struct Stored {
+    value: Box<dyn Any>,
+    type_name: &'static str,
+}
+
 #[derive(Default)]
 struct Store {
-    values: BTreeMap<String, Box<dyn Any>>,
+    values: BTreeMap<String, Stored>,
     /// For each name that the running cell has touched, its latest binding.
     latest: BTreeMap<&'static str, usize>,
 }
@@ -37,10 +42,18 @@ impl<T> Function for fn() -> T {
 }
 
 /// Moves a variable into the cell.
-#[inline]
+#[inline(always)]
+#[allow(unsafe_code)]
 pub fn load<T: 'static>(binding: usize, name: &'static str) -> T {
-    match rebind(binding, name, None).map(Box::<dyn Any>::downcast) {
-        Some(Ok(value)) => *value,
+    let value = take(binding, name, TypeId::of::<T>());
+    // SAFETY: `take` has checked that the box holds a `T`.
+    *unsafe { Box::from_raw(value.cast::<T>()) }
+}
+
+#[inline(never)]
+fn take(binding: usize, name: &'static str, type_id: TypeId) -> *mut () {
+    match rebind(binding, name, None) {
+        Some(Stored { value, .. }) if (*value).type_id() == type_id => Box::into_raw(value).cast(),
         _ => missing(name),
     }
 }
@@ -49,7 +62,7 @@ pub fn load<T: 'static>(binding: usize, name: &'static str) -> T {
 pub fn load_tensor(binding: usize, name: &'static str) -> Tensor {
     STORE.with_borrow_mut(|store| {
         store.latest.insert(name, binding);
-        let tensor = store.values.get(name).and_then(|value| value.downcast_ref::<Tensor>());
+        let tensor = store.values.get(name).and_then(|stored| stored.value.downcast_ref::<Tensor>());
         tensor.unwrap_or_else(|| missing(name)).shallow_clone()
     })
 }
@@ -59,7 +72,7 @@ pub fn load_tensor(binding: usize, name: &'static str) -> Tensor {
 #[allow(unsafe_code)]
 pub fn bound<T>(binding: usize, name: &'static str, value: &T) {
     // `Any` would demand `'static` of a value that may borrow.
-    let is_tensor = typeid::of::<T>() == std::any::TypeId::of::<Tensor>();
+    let is_tensor = typeid::of::<T>() == TypeId::of::<Tensor>();
     // SAFETY: `Tensor` has no lifetime parameter, so an equal id means that `T` is `Tensor`.
     share(
         binding,
@@ -70,7 +83,14 @@ pub fn bound<T>(binding: usize, name: &'static str, value: &T) {
 
 #[inline(never)]
 fn share(binding: usize, name: &'static str, tensor: Option<&Tensor>) {
-    rebind(binding, name, tensor.map(|tensor| Box::new(tensor.shallow_clone()) as _));
+    rebind(
+        binding,
+        name,
+        tensor.map(|tensor| Stored {
+            value: Box::new(tensor.shallow_clone()),
+            type_name: type_name::<Tensor>(),
+        }),
+    );
 }
 
 /// Stores a binding's value, unless a later binding has taken its name.
@@ -78,18 +98,18 @@ fn share(binding: usize, name: &'static str, tensor: Option<&Tensor>) {
 /// The kernel reads `T` from the result's declaration in the cell's MIR, so the call must stay there.
 #[inline(never)]
 pub fn keep_variable<T: 'static>(binding: usize, value: T) -> PhantomData<T> {
-    keep_boxed(binding, Some(Box::new(value)));
+    keep_stored(binding, Some(Stored { value: Box::new(value), type_name: type_name::<T>() }));
     PhantomData
 }
 
 /// Makes `drop(tensor)` free the notebook's handle too.
 pub fn release(binding: usize, tensor: Tensor) -> Tensor {
-    keep_boxed(binding, None);
+    keep_stored(binding, None);
     tensor
 }
 
 #[inline(never)]
-fn keep_boxed(binding: usize, value: Option<Box<dyn Any>>) {
+fn keep_stored(binding: usize, value: Option<Stored>) {
     let name = STORE.with_borrow(|store| store.latest.iter().find(|(_, b)| **b == binding).map(|(n, _)| *n));
     if let Some(name) = name {
         rebind(binding, name, value);
@@ -97,7 +117,7 @@ fn keep_boxed(binding: usize, value: Option<Box<dyn Any>>) {
 }
 
 #[inline(never)]
-fn rebind(binding: usize, name: &'static str, value: Option<Box<dyn Any>>) -> Option<Box<dyn Any>> {
+fn rebind(binding: usize, name: &'static str, value: Option<Stored>) -> Option<Stored> {
     STORE.with_borrow_mut(|store| {
         store.latest.insert(name, binding);
         match value {
@@ -118,7 +138,7 @@ pub(crate) fn forget(name: &str) {
 }
 
 pub(crate) fn visit(visit: &mut dyn FnMut(&str, &dyn Any)) {
-    STORE.with_borrow(|store| store.values.iter().for_each(|(name, value)| visit(name, &**value)));
+    STORE.with_borrow(|store| store.values.iter().for_each(|(name, stored)| visit(name, &*stored.value)));
 }
 
 /// Ends a cell's bindings, and says what became of each.
@@ -127,8 +147,8 @@ pub(crate) fn finish_cell() -> Vec<BindingState> {
         let state = |(name, binding)| {
             let held = match store.values.get(name) {
                 None => Held::Nothing,
-                Some(value) if value.is::<Tensor>() => Held::Tensor,
-                Some(_) => Held::Value,
+                Some(stored) if stored.value.is::<Tensor>() => Held::Tensor,
+                Some(stored) => Held::Value(stored.type_name.to_owned()),
             };
             BindingState { binding, held }
         };
@@ -138,8 +158,11 @@ pub(crate) fn finish_cell() -> Vec<BindingState> {
 
 pub(crate) fn describe_tensors() -> Vec<TensorFacts> {
     STORE.with_borrow(|store| {
-        let tensors: Vec<(&String, &Tensor)> =
-            store.values.iter().filter_map(|(name, value)| Some((name, value.downcast_ref()?))).collect();
+        let tensors: Vec<(&String, &Tensor)> = store
+            .values
+            .iter()
+            .filter_map(|(name, stored)| Some((name, stored.value.downcast_ref()?)))
+            .collect();
         let describe = |&(name, tensor): &(&String, &Tensor)| TensorFacts {
             name: name.clone(),
             shape: format!("{:?}", tensor.shape()),

@@ -121,9 +121,10 @@ fn is_index(range: &SyntaxNode) -> bool {
 
 fn is_recursive(function: &ast::Fn) -> bool {
     let (Some(name), Some(body)) = (function.name(), function.body()) else { return false };
+    let is_method = function.syntax().parent().is_some_and(|parent| parent.kind() == ASSOC_ITEM_LIST);
     let calls_itself = |call: ast::CallExpr| {
         let callee = call.expr().map(|callee| names::compact(callee.syntax())).unwrap_or_default();
-        callee.trim_start_matches("Self :: ") == &*name.text()
+        callee == format!("{}{}", if is_method { "Self :: " } else { "" }, name.text())
     };
     let calls_own_method = |call: ast::MethodCallExpr| {
         call.name_ref().is_some_and(|method| method.text() == name.text())
@@ -133,14 +134,17 @@ fn is_recursive(function: &ast::Fn) -> bool {
         || body.syntax().descendants().filter_map(ast::MethodCallExpr::cast).any(calls_own_method)
 }
 
-/// Constant evaluation cannot read the flag, and unwinding out of `extern "C"` aborts.
+/// Constant evaluation cannot read the flag, unwinding out of `extern "C"` aborts, and a destructor must finish.
 fn must_not_unwind(node: &SyntaxNode) -> bool {
     for ancestor in node.ancestors() {
         match ancestor.kind() {
             CLOSURE_EXPR => return false,
             FN => {
-                return ast::Fn::cast(ancestor)
-                    .is_some_and(|f| f.const_token().is_some() || f.abi().is_some());
+                return ast::Fn::cast(ancestor).is_some_and(|f| {
+                    f.const_token().is_some()
+                        || f.abi().is_some()
+                        || f.name().is_some_and(|name| name.text() == "drop")
+                });
             }
             CONST | STATIC | CONST_ARG | VARIANT => return true,
             BLOCK_EXPR if ancestor.first_token().is_some_and(|token| token.kind() == CONST_KW) => {

@@ -42,11 +42,12 @@ fn keep(line: &str) -> Option<(&str, usize)> {
     Some((local, arguments.split_once("_usize")?.0.parse().ok()?))
 }
 
-/// Why code cannot name this type, if it cannot.
+/// Why code cannot name this type, if it cannot. Takes the text of MIR or of `type_name`.
 pub fn namelessness(type_text: &str) -> Option<super::Loss> {
-    match type_text {
-        _ if type_text.contains(tensorbook_protocol::ENTRY) => Some(super::Loss::Unnameable),
-        _ if type_text.contains('{') => Some(super::Loss::Closure),
-        _ => None,
+    let mut paths = type_text.split(['<', '>', ',', ' ', '(', ')', '[', ']', ';']);
+    let is_local = |path: &str| path.contains(tensorbook_protocol::ENTRY) && !path.ends_with('}');
+    if paths.any(is_local) {
+        return Some(super::Loss::Unnameable);
     }
+    type_text.contains('{').then_some(super::Loss::Closure)
 }

@@ -1,12 +1,14 @@
 //! Compiled cells on disk, shared by all of a user's kernels. It holds code, never results.
 //!
-//! An entry is `KEY.json`, which names a library `UNIT.so`. Files arrive by rename and never change, so
+//! An entry is `KEY.json`, a type's text, or a cell with its `UNIT.so`. Files arrive by rename, so
 //! kernels need no lock.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::Compiled;
 use super::folders::{by_age, cache_folder, touch};
@@ -25,9 +27,7 @@ impl Cache {
     }
 
     pub fn get(&self, key: &str) -> Option<Compiled> {
-        let entry = self.entry(key);
-        let mut compiled: Compiled = serde_json::from_slice(&fs::read(&entry).ok()?).ok()?;
-        touch(&entry).ok()?;
+        let mut compiled: Compiled = self.read(key)?;
         if let Some(library) = &mut compiled.library {
             *library = self.library(&compiled.unit);
             // A crash of the machine can leave a renamed file empty.
@@ -43,8 +43,26 @@ impl Cache {
             fs::rename(&library, &stored)?;
             *library = stored;
         }
-        let draft = self.folder.join(&compiled.unit);
-        fs::write(&draft, serde_json::to_vec(compiled)?)?;
+        self.write(key, compiled)
+    }
+
+    pub fn get_type(&self, key: &str) -> Option<String> {
+        self.read(key)
+    }
+
+    pub fn put_type(&self, key: &str, type_text: &str) -> Result<()> {
+        self.write(key, &type_text)
+    }
+
+    fn read<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let entry = self.entry(key);
+        touch(&entry).ok()?;
+        serde_json::from_slice(&fs::read(entry).ok()?).ok()
+    }
+
+    fn write(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let draft = self.folder.join(uuid::Uuid::new_v4().to_string());
+        fs::write(&draft, serde_json::to_vec(value)?)?;
         fs::rename(draft, self.entry(key))?;
         // Keys are evenly spread, so this needs no counter that kernels would have to share.
         if usize::from_str_radix(&key[..4], 16)?.is_multiple_of(PUTS_PER_SWEEP) {

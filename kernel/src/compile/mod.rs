@@ -24,6 +24,7 @@ pub use runtime::Runtime;
 pub use toolchain::Toolchain;
 
 use crate::cell::diagnostic::Diagnostic;
+use crate::cell::mir;
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
 use cache::Cache;
@@ -39,8 +40,6 @@ pub struct Compiled {
     /// The name of its source file, in diagnostics and panics.
     pub unit: String,
     pub diagnostics: Vec<Diagnostic>,
-    /// The type of each binding that it keeps.
-    pub types: BTreeMap<usize, String>,
 }
 
 pub struct Compiler {
@@ -75,5 +74,32 @@ impl Compiler {
         }
         output.folder.disable_cleanup(true);
         Ok(output.compiled)
+    }
+
+    /// How code can write the types of a compiled cell's values, given each binding's `type_name`.
+    ///
+    /// A `type_name` may have private paths. MIR has the public ones, but makes every cell a fifth slower,
+    /// so it is asked for only when a type has not been met before.
+    pub fn public_types(
+        &self,
+        source: &str,
+        names: &BTreeMap<usize, &str>,
+    ) -> Result<BTreeMap<usize, String>> {
+        let recipe = self.recipe.identity();
+        // A `type_name` leaves out the lifetimes in signatures, so those types are known only by their cell.
+        let key = |binding: usize, name: &str| match name.contains("dyn ") || name.contains("fn(") {
+            true => digest([&recipe, source, &binding.to_string()]),
+            false => digest([&recipe, name]),
+        };
+        let known =
+            |(&binding, name): (&usize, &&str)| Some((binding, self.cache.get_type(&key(binding, name))?));
+        if let Some(types) = names.iter().map(known).collect() {
+            return Ok(types);
+        }
+        let types = mir::kept_types(&pipeline::mir(&self.recipe, source)?);
+        for (binding, name) in names {
+            let _ = types.get(binding).map(|text| self.cache.put_type(&key(*binding, name), text));
+        }
+        Ok(types)
     }
 }

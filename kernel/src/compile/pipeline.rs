@@ -1,10 +1,10 @@
-//! One rustc process, piped into one linker. Both start before the source is known.
+//! One rustc process and one linker. Both start before the source is known.
 //!
 //! The linker is given no libraries: the dynamic loader finds the runtime's symbols in the worker.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use tempfile::TempDir;
 
 use super::runtime::{BUILT_IN, CRATE};
 use super::{Compiled, Layer, Runtime, Scratch};
+use crate::cell::Units;
 use crate::cell::diagnostic::Diagnostic;
-use crate::cell::{Units, mir};
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
 
@@ -24,7 +24,7 @@ const PRELUDE: &str = "extern crate tensorbook_runtime as __tb; use tensorbook::
 
 // A type's identity depends on its crate's name, so every cell has the same one.
 const RUSTC_FLAGS: &str = "--crate-name=notebook --crate-type=cdylib --edition=2024 --error-format=json \
-    --emit=obj=-,mir=cell.mir,dep-info=cell.d -Cprefer-dynamic -Ccodegen-units=1 -Cembed-bitcode=no \
+    --json=artifacts -Cprefer-dynamic -Ccodegen-units=1 -Cembed-bitcode=no \
     -Coverflow-checks=on -Cdebug-assertions=off -Aunused -Anonstandard_style -Aprivate_interfaces \
     -Aprivate_bounds -Ahidden_glob_reexports -Aunexpected_cfgs -Aambiguous_glob_reexports \
     -Amismatched_lifetime_syntaxes -Dambiguous_glob_imports -Wunused_must_use -Wunreachable_patterns";
@@ -48,6 +48,21 @@ impl Recipe {
     pub fn identity(&self) -> String {
         let layer = self.layer.as_ref().map_or("", |layer| &layer.id);
         digest([&self.runtime.id, layer, &self.opt_level, PRELUDE, RUSTC_FLAGS, LINKER_FLAGS])
+    }
+
+    fn rustc(&self, entry: Entry, folder: &TempDir) -> Result<Command> {
+        if entry == Entry::Included {
+            fs::write(folder.path().join("root.rs"), format!("{PRELUDE} include!({STDIN:?});"))?;
+        }
+        let is_overridden =
+            |name: &str| self.layer.as_ref().is_some_and(|layer| layer.crates.contains_key(name));
+        let built_in: Vec<&str> =
+            BUILT_IN.into_iter().chain([CRATE]).filter(|name| !is_overridden(name)).collect();
+        let mut rustc = Command::new(self.runtime.toolchain.rustc());
+        rustc.arg(if entry == Entry::Included { "root.rs" } else { STDIN }).envs(&self.environment);
+        rustc.args(RUSTC_FLAGS.split_whitespace()).arg(format!("-Copt-level={}", self.opt_level));
+        rustc.args(self.runtime.flags(&built_in)).args(self.layer.iter().flat_map(|layer| layer.flags()));
+        Ok(rustc)
     }
 }
 
@@ -88,27 +103,15 @@ pub struct Output {
 
 impl Pipeline {
     pub fn start(recipe: &Recipe, entry: Entry) -> Result<Self> {
-        let Recipe { runtime, layer, opt_level, environment, scratch } = recipe;
-        let folder = scratch.folder()?;
+        let folder = recipe.scratch.folder()?;
         let unit = Units::fresh_name();
-        let mut rustc = Command::new(runtime.toolchain.rustc());
-        if entry == Entry::Included {
-            fs::write(folder.path().join("root.rs"), format!("{PRELUDE} include!({STDIN:?});"))?;
-        }
-        rustc
-            .arg(if entry == Entry::Included { "root.rs" } else { STDIN })
-            .args(RUSTC_FLAGS.split_whitespace());
-        rustc.args([format!("-Copt-level={opt_level}"), format!("--remap-path-prefix={STDIN}={unit}")]);
-        let is_overridden = |name: &str| layer.as_ref().is_some_and(|layer| layer.crates.contains_key(name));
-        let built_in: Vec<&str> =
-            BUILT_IN.into_iter().chain([CRATE]).filter(|name| !is_overridden(name)).collect();
-        rustc.args(runtime.flags(&built_in)).args(layer.iter().flat_map(|layer| layer.flags()));
-        rustc.envs(environment);
-        let mut rustc = Process::spawn(rustc.stdin(Stdio::piped()).stdout(Stdio::piped()), &folder)?;
+        let mut rustc = recipe.rustc(entry, &folder)?;
+        rustc.args(["--emit=obj=cell.o,dep-info=cell.d", &format!("--remap-path-prefix={STDIN}={unit}")]);
+        let rustc = Process::spawn(&mut rustc, &folder)?;
 
-        let mut linker = Command::new(&runtime.toolchain.linker);
-        linker.args(LINKER_FLAGS.split_whitespace()).arg(&runtime.toolchain.compiler_builtins).arg(STDIN);
-        linker.stdin(rustc.0.stdout.take().context("stdout is piped")?).stdout(Stdio::null());
+        let toolchain = &recipe.runtime.toolchain;
+        let mut linker = Command::new(&toolchain.linker);
+        linker.args(LINKER_FLAGS.split_whitespace()).arg(&toolchain.compiler_builtins).arg(STDIN);
         Ok(Self { entry, unit, rustc, linker: Process::spawn(&mut linker, &folder)?, folder })
     }
 
@@ -118,38 +121,43 @@ impl Pipeline {
     }
 
     pub fn finish(mut self, source: &str, interrupt: &Interrupt) -> Result<Output> {
-        let prelude = if self.entry == Entry::Direct { PRELUDE } else { "" };
-        let said = interrupt.supervise(&mut self.rustc.0, |rustc| {
-            // If rustc has failed already, what it said tells more than the broken pipe.
-            let _ = rustc
-                .stdin
-                .take()
-                .expect("stdin is piped")
-                .write_all(format!("{source}\n{prelude}").as_bytes());
-            read_stderr(rustc)
-        })??;
+        let (said, has_object) = self.rustc.compile(self.entry, source, "obj", interrupt)?;
         let is_informative =
             |d: &Diagnostic| !d.spans.is_empty() || (d.is_error() && !d.message.starts_with("aborting"));
-        let diagnostics = said.lines().filter_map(|line| serde_json::from_str(line).ok());
+        let diagnostics = said.iter().filter_map(|line| serde_json::from_str(line).ok());
         let diagnostics: Vec<Diagnostic> = diagnostics.filter(is_informative).collect();
+        ensure!(
+            has_object || diagnostics.iter().any(Diagnostic::is_error),
+            "rustc failed\n{}",
+            said.join("\n")
+        );
 
         let path = self.folder.path();
-        let mut compiled =
-            Compiled { library: None, unit: self.unit, diagnostics, types: Default::default() };
-        if !compiled.diagnostics.iter().any(Diagnostic::is_error) {
-            let status = self.rustc.0.wait()?;
-            ensure!(status.success(), "rustc ended with {status}\n{said}");
-            let complaint = read_stderr(&mut self.linker.0)?;
-            ensure!(self.linker.0.wait()?.success(), "the cell did not link: {complaint}");
-            compiled.library = Some(path.join("cell.so"));
-            compiled.types = mir::kept_types(&fs::read_to_string(path.join("cell.mir"))?);
+        if has_object {
+            let complaints: Vec<String> = self.linker.feed(&fs::read(path.join("cell.o"))?).collect();
+            ensure!(self.linker.0.wait()?.success(), "the cell did not link: {}", complaints.join("\n"));
         }
         // An error without a code may be about a file that could not be read, which no list has.
-        let is_definite = compiled.diagnostics.iter().all(|d| !d.is_error() || d.code().starts_with('E'));
+        let is_definite = diagnostics.iter().all(|d| !d.is_error() || d.code().starts_with('E'));
         let read = fs::read_to_string(path.join("cell.d"));
         let is_self_contained = is_definite && read.is_ok_and(|read| reads_only_source(&read));
+        let compiled =
+            Compiled { library: has_object.then(|| path.join("cell.so")), unit: self.unit, diagnostics };
+        // rustc takes milliseconds to give its memory back.
+        std::thread::spawn(|| drop(self.rustc));
         Ok(Output { compiled, is_self_contained, folder: self.folder })
     }
+}
+
+/// The MIR of source that is known to compile.
+pub fn mir(recipe: &Recipe, source: &str) -> Result<String> {
+    let folder = recipe.scratch.folder()?;
+    let mut rustc =
+        Process::spawn(recipe.rustc(Entry::Direct, &folder)?.arg("--emit=mir=cell.mir"), &folder)?;
+    // The cell has run, so an interrupt must not cost it its variables.
+    let (said, has_mir) = rustc.compile(Entry::Direct, source, "mir", &Interrupt::default())?;
+    ensure!(has_mir, "rustc failed\n{}", said.join("\n"));
+    Ok(fs::read_to_string(folder.path().join("cell.mir"))?)
 }
 
 /// In a dep-info file, each input has a line `path:`, and each environment variable `# env-dep:NAME`.
@@ -158,19 +166,42 @@ fn reads_only_source(dep_info: &str) -> bool {
     dep_info.lines().filter(|line| is_input(line)).all(|line| ["root.rs:", "/dev/stdin:"].contains(&line))
 }
 
-fn read_stderr(child: &mut Child) -> Result<String> {
-    let mut bytes = Vec::new();
-    child.stderr.take().context("stderr is piped")?.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
 /// A child that ends when it is dropped, and that a signal to the kernel's process group does not reach.
 struct Process(Child);
 
 impl Process {
     fn spawn(command: &mut Command, folder: &TempDir) -> Result<Self> {
-        let child = command.current_dir(folder).stderr(Stdio::piped()).process_group(0).spawn();
+        command.current_dir(folder).process_group(0);
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
         Ok(Self(child.with_context(|| format!("cannot run {}", command.get_program().display()))?))
+    }
+
+    /// Gives it all of its input, and returns the lines that it writes to stderr.
+    fn feed(&mut self, input: &[u8]) -> impl Iterator<Item = String> + use<> {
+        // If it has failed already, what it said tells more than the broken pipe.
+        let _ = self.0.stdin.take().expect("stdin is piped").write_all(input);
+        let lines = BufReader::new(self.0.stderr.take().expect("stderr is piped")).split(b'\n');
+        lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into_owned())
+    }
+
+    /// What rustc says until it has written the artifact, and whether it has.
+    fn compile(
+        &mut self,
+        entry: Entry,
+        source: &str,
+        artifact: &str,
+        interrupt: &Interrupt,
+    ) -> Result<(Vec<String>, bool)> {
+        let prelude = if entry == Entry::Direct { PRELUDE } else { "" };
+        let lines = self.feed(format!("{source}\n{prelude}").as_bytes());
+        let announcement = format!("\"emit\":\"{artifact}\"}}");
+        let mut is_written = false;
+        let is_other = |line: &String| {
+            is_written = line.ends_with(&announcement);
+            !is_written
+        };
+        let said = interrupt.supervise(&mut self.0, |_| lines.take_while(is_other).collect())?;
+        Ok((said, is_written))
     }
 }
 

@@ -182,17 +182,28 @@ impl Notebook {
 
     /// Brings the table of variables in line with the worker's store.
     fn record(&mut self, built: &Built, report: &Report, running: Running) {
+        let new_values = report.bindings.iter().filter_map(|BindingState { binding, held }| match held {
+            Held::Value(name) if matches!(built.plan.bindings[*binding].made, Made::Here(_)) => {
+                Some((*binding, name.as_str()))
+            }
+            _ => None,
+        });
+        let nameable = new_values.filter(|(_, name)| mir::namelessness(name).is_none()).collect();
+        let types = self.compiler.public_types(built.unit.code.text(), &nameable);
+        let types = types.inspect_err(|error| running.frontend.notice(error)).unwrap_or_default();
+
         let mut useless = Vec::new();
-        for &BindingState { binding: number, held } in &report.bindings {
-            let binding = &built.plan.bindings[number];
+        for BindingState { binding: number, held } in &report.bindings {
+            let binding = &built.plan.bindings[*number];
             let name = &binding.name;
             let type_text = match held {
                 Held::Nothing if binding.is_tensor && report.stop.is_none() => Err(Loss::Moved),
                 Held::Nothing => Err(binding.loss.clone().unwrap_or(Loss::Unfinished)),
                 Held::Tensor => Ok(TENSOR_TYPE),
-                Held::Value => match built.compiled.types.get(&number) {
-                    Some(text) => mir::namelessness(text).map_or(Ok(text.as_str()), Err),
-                    None => Err(Loss::Unnameable),
+                Held::Value(name) => match (&binding.made, types.get(number)) {
+                    (Made::Earlier(variable), _) => Ok(variable.type_text.as_str()),
+                    (_, Some(text)) => mir::namelessness(text).map_or(Ok(text.as_str()), Err),
+                    (_, None) => Err(mir::namelessness(name).unwrap_or(Loss::Unnameable)),
                 },
             };
             match (type_text, &binding.made) {
@@ -212,7 +223,7 @@ impl Notebook {
                     if matches!(made, Made::Earlier(_)) && loss != Loss::Moved {
                         running.frontend.notice(format!("Lost: {}.", loss.explain(name, running.name).0));
                     }
-                    useless.extend((held != Held::Nothing).then(|| name.clone()));
+                    useless.extend((*held != Held::Nothing).then(|| name.clone()));
                     self.variables.lose(name, loss, running.name);
                 }
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jupyter_protocol::ConnectionInfo;
-use rustix::process::{Pid, test_kill_process};
+use rustix::process::{Pid, getppid, test_kill_process};
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -105,7 +105,12 @@ fn watch_signals(interrupt: Interrupt, stop: impl Fn() + Send + 'static) -> Resu
 
 fn watch_parent(stop: impl Fn() + Send + 'static) {
     let parent = std::env::var("JPY_PARENT_PID").ok().and_then(|pid| Pid::from_raw(pid.parse().ok()?));
-    let exists = |pid| test_kill_process(pid) != Err(rustix::io::Errno::SRCH);
+    // A parent that has ended but was not reaped still exists, but its children have a new one.
+    let own_parent = getppid();
+    let exists = move |pid| match own_parent == Some(pid) {
+        true => getppid() == own_parent,
+        false => test_kill_process(pid) != Err(rustix::io::Errno::SRCH),
+    };
     // In a container the parent may not be visible at all.
     if let Some(parent) = parent.filter(|&pid| exists(pid)) {
         thread::spawn(move || {
