@@ -74,6 +74,12 @@ pub enum Entry {
     Direct,
 }
 
+impl Entry {
+    fn input(self, source: &str) -> Vec<u8> {
+        format!("{source}\n{}", if self == Self::Direct { PRELUDE } else { "" }).into_bytes()
+    }
+}
+
 /// Whether rustc objects only because included items count as made by a macro.
 pub fn is_due_to_inclusion(diagnostic: &Diagnostic) -> bool {
     let mut messages = std::iter::once(diagnostic).chain(&diagnostic.children).map(|d| d.message.as_str());
@@ -121,7 +127,14 @@ impl Pipeline {
     }
 
     pub fn finish(mut self, source: &str, interrupt: &Interrupt) -> Result<Output> {
-        let (said, has_object) = self.rustc.compile(self.entry, source, "obj", interrupt)?;
+        let lines = self.rustc.feed(&self.entry.input(source));
+        let mut has_object = false;
+        let is_before_object = |line: &String| {
+            has_object = line.ends_with(r#""emit":"obj"}"#);
+            !has_object
+        };
+        let said: Vec<String> =
+            interrupt.supervise(&mut self.rustc.0, |_| lines.take_while(is_before_object).collect())?;
         let is_informative =
             |d: &Diagnostic| !d.spans.is_empty() || (d.is_error() && !d.message.starts_with("aborting"));
         let diagnostics = said.iter().filter_map(|line| serde_json::from_str(line).ok());
@@ -149,14 +162,13 @@ impl Pipeline {
     }
 }
 
-/// The MIR of source that is known to compile.
+/// The MIR of a cell that has run. An interrupt does not stop this, since it would cost the cell its variables.
 pub fn mir(recipe: &Recipe, source: &str) -> Result<String> {
     let folder = recipe.scratch.folder()?;
     let mut rustc =
         Process::spawn(recipe.rustc(Entry::Direct, &folder)?.arg("--emit=mir=cell.mir"), &folder)?;
-    // The cell has run, so an interrupt must not cost it its variables.
-    let (said, has_mir) = rustc.compile(Entry::Direct, source, "mir", &Interrupt::default())?;
-    ensure!(has_mir, "rustc failed\n{}", said.join("\n"));
+    let said: Vec<String> = rustc.feed(&Entry::Direct.input(source)).collect();
+    ensure!(rustc.0.wait()?.success(), "rustc failed\n{}", said.join("\n"));
     Ok(fs::read_to_string(folder.path().join("cell.mir"))?)
 }
 
@@ -182,26 +194,6 @@ impl Process {
         let _ = self.0.stdin.take().expect("stdin is piped").write_all(input);
         let lines = BufReader::new(self.0.stderr.take().expect("stderr is piped")).split(b'\n');
         lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into_owned())
-    }
-
-    /// What rustc says until it has written the artifact, and whether it has.
-    fn compile(
-        &mut self,
-        entry: Entry,
-        source: &str,
-        artifact: &str,
-        interrupt: &Interrupt,
-    ) -> Result<(Vec<String>, bool)> {
-        let prelude = if entry == Entry::Direct { PRELUDE } else { "" };
-        let lines = self.feed(format!("{source}\n{prelude}").as_bytes());
-        let announcement = format!("\"emit\":\"{artifact}\"}}");
-        let mut is_written = false;
-        let is_other = |line: &String| {
-            is_written = line.ends_with(&announcement);
-            !is_written
-        };
-        let said = interrupt.supervise(&mut self.0, |_| lines.take_while(is_other).collect())?;
-        Ok((said, is_written))
     }
 }
 
