@@ -1,4 +1,4 @@
-//! Shows a cell's last expression: by `evcxr_display`, else `Show`, else `Debug`, else its type's name.
+//! Shows a cell's last expression: by `Show`, else `evcxr_display`, else `Debug`, else its type's name.
 
 use std::cell::Cell;
 use std::fmt::{self, Debug, Write};
@@ -21,12 +21,40 @@ macro_rules! present {
     ($value:expr) => {
         match &$value {
             value => {
-                use $crate::present::{NoDisplay as _, Present as _};
+                use $crate::present::{NoDisplay as _, PassItOn as _, Present as _, ShowIt as _};
+                let value = (&$crate::present::Unshown(value)).unless_shown();
                 $crate::present::begin();
-                (&&&&&&$crate::present::Value(value.evcxr_display(), value)).present()
+                (&&&&&$crate::present::Value(value.evcxr_display(), value)).present()
             }
         }
     };
+}
+
+pub struct Unshown<'a, T: ?Sized>(pub &'a T);
+
+/// Shows a value that has `Show`, and leaves `()` to the later steps.
+pub trait ShowIt {
+    fn unless_shown(&self) -> &'static ();
+}
+
+impl<T: Show + ?Sized> ShowIt for Unshown<'_, T> {
+    #[inline(always)]
+    fn unless_shown(&self) -> &'static () {
+        bundle(self.0.show());
+        &()
+    }
+}
+
+/// Method lookup reaches this only when the value has no `Show`.
+pub trait PassItOn<'a, T: ?Sized> {
+    fn unless_shown(&self) -> &'a T;
+}
+
+impl<'a, T: ?Sized> PassItOn<'a, T> for &Unshown<'a, T> {
+    #[inline(always)]
+    fn unless_shown(&self) -> &'a T {
+        self.0
+    }
 }
 
 /// Method lookup reaches this only when the value has no `evcxr_display` of its own.
@@ -50,19 +78,12 @@ pub trait Present {
     fn present(&self) {}
 }
 
-impl Present for &&&&&Value<'_, NotShown, ()> {}
+impl Present for &&&&Value<'_, NotShown, ()> {}
 
-impl<T: Common> Present for &&&&Value<'_, NotShown, T> {
+impl<T: Common> Present for &&&Value<'_, NotShown, T> {
     #[inline(always)]
     fn present(&self) {
         self.1.present_common();
-    }
-}
-
-impl<T: Show + ?Sized> Present for &&&Value<'_, NotShown, T> {
-    #[inline(always)]
-    fn present(&self) {
-        bundle(self.1.show());
     }
 }
 

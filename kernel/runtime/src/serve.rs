@@ -37,6 +37,15 @@ pub fn serve() -> ! {
     std::process::exit(0)
 }
 
+/// Makes the last frame, the cost and the errors of work that a cell started appear in that cell.
+fn finish_work() -> flow::Flow {
+    tensorbook::render::flush_live();
+    if let Err(error) = tensorbook::devices::synchronize_all() {
+        panic!("{error}");
+    }
+    Ok(())
+}
+
 fn work(jobs: Receiver<Job>) {
     flow::catch_panics_here();
     interrupt::measure_stack();
@@ -56,8 +65,8 @@ fn work(jobs: Receiver<Job>) {
             }
             Ok(())
         });
-        tensorbook::render::flush_live();
         host::request_interrupt(false);
+        let _ = flow::guard(finish_work);
         let (stop, statement) = flow::finish_cell();
         let (result, bindings) = (present::finish_cell(), store::finish_cell());
         process::flush_c_streams();

@@ -110,9 +110,17 @@ impl Message {
 }
 
 fn mentions_glue(text: &str) -> bool {
-    ["__tb", "tensorbook_runtime", "`cargo add", "`#[warn(", "`-W ", "`#[deny("]
-        .iter()
-        .any(|word| text.contains(word))
+    [
+        "__tb",
+        "tensorbook_runtime",
+        "`cargo add",
+        "`#[warn(",
+        "`-W ",
+        "`#[deny(",
+        "the following other types implement",
+    ]
+    .iter()
+    .any(|word| text.contains(word))
 }
 
 fn labels(marks: &[Mark], code: &Code) -> Vec<(Span, String)> {

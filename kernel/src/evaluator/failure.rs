@@ -44,7 +44,9 @@ impl Failure {
             location.as_ref().and_then(|at| units.locate(&at.file, at.line as usize, at.column as usize));
         let statement =
             statement.filter(|statement| place.as_ref().is_none_or(|place| !statement.contains(place)));
-        let foreign = location.filter(|at| place.is_none() && !Units::is_name(&at.file));
+        let foreign = location.filter(|at| {
+            place.is_none() && !Units::is_name(&at.file) && !at.file.starts_with("kernel/runtime/")
+        });
         let labels = place.map(|place| (place, label.to_owned())).into_iter();
         let labels = labels
             .chain(statement.map(|statement| (first_line(&statement), "while running this".to_owned())));

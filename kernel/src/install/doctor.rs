@@ -23,6 +23,10 @@ pub fn run() -> Result<ExitCode> {
     let can_run_cells = report("Cells", cells(&mut evaluate));
     report("Completion", completion(&installation));
     report("Jupyter", jupyter(&installation));
+    if can_run_cells {
+        report("CUDA", library_report(&mut evaluate, "cuda"));
+        report("libtorch", library_report(&mut evaluate, "torch"));
+    }
     Ok(if can_run_cells { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -52,6 +56,13 @@ fn cells(evaluate: &mut impl FnMut(&str) -> Result<String>) -> Result<String> {
     let remedy = "variables do not persist with this rustc: install with another version of Rust";
     ensure!(count.context(remedy)? == "3", remedy);
     Ok("compile, run and keep their variables".to_owned())
+}
+
+/// Only the library knows where it looks.
+fn library_report(evaluate: &mut impl FnMut(&str) -> Result<String>, module: &str) -> Result<String> {
+    let text = evaluate(&format!("tensorbook::host::Bundle::text(tensorbook::{module}::report())"))?;
+    ensure!(!text.contains("problem:"), text);
+    Ok(text)
 }
 
 fn completion(installation: &Installation) -> Result<String> {

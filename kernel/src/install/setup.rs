@@ -121,7 +121,7 @@ pub fn uninstall(prefix: Option<PathBuf>) -> Result<()> {
         remove(&path)?;
     }
     // By name, since TENSORBOOK_CACHE_DIR may be a folder that has other things in it.
-    for name in ["cells", "dependencies", "runtimes", "scratch"] {
+    for name in ["cells", "cuda", "dependencies", "runtimes", "scratch", "torch"] {
         let folder = cache_folder(name)?;
         remove(&folder)?;
         let _ = folder.parent().map(fs::remove_dir);
