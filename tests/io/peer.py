@@ -15,7 +15,21 @@ from typing import Any
 
 import numpy as np
 
-TYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 uint16 uint32 uint64".split()
+TYPES = [
+    "bool",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+    "uint16",
+    "uint32",
+    "uint64",
+]
 
 
 def write_tensors(folder: Path) -> None:

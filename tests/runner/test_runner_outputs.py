@@ -71,6 +71,7 @@ EDITS = [
     printed("a narrower tolerance", "0.3", "0.3000001", "0.3000001", tags=["rtol=0", "atol=0"]),
     printed("an integer under a wide tolerance", "100", "101", "101", tags=["rtol=0.5"]),
     Edit("a tolerance in a comment", "print(0.0)", "# TENSORBOOK: atol=0.1\nprint(0.05)"),
+    printed("the count in a warning", "--> cell [9]:1:5", "--> cell [2]:1:5"),
     printed("colour", "\x1b[31mred\x1b[0m", "red"),
     printed("overwritten progress", "1%\r50%\rdone", "7%\rdonx\be"),
     Edit("a last line end", "print('a')", "print('a', end='')", "no line end"),

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::client::Kernel;
 
-/// The first use of libtorch compiles a bridge to it.
+/// Starting a GPU's driver, or importing PyTorch, can be slow.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Something optional, with code that fails where it is missing.
@@ -28,7 +28,7 @@ const REQUIREMENTS: &[Requirement] = &[
     Requirement {
         tag: "requires-libtorch",
         name: "libtorch",
-        rust: r#"torch::call("neg", (&Tensor::ones([1]),))?;"#,
+        rust: r#"assert!(tensorbook::torch::is_available(), "see `tensorbook doctor`");"#,
         python: r#"__import__("torch");"#,
     },
 ];

@@ -8,7 +8,9 @@ mod tensor;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::options::parse_tolerance;
@@ -113,7 +115,7 @@ impl Comparer<'_> {
     }
 
     fn text(&self, saved: &str, new: &str) -> Option<String> {
-        match [saved, new].map(|text| self.sanitizer.apply(as_seen(text))) {
+        match [saved, new].map(|text| self.sanitizer.apply(without_counts(&as_seen(text)))) {
             [Ok(saved), Ok(new)] => text::diff(&saved, &new, &self.tolerance),
             [Err(error), _] | [_, Err(error)] => Some(format!("{error:#}")),
         }
@@ -147,6 +149,12 @@ impl<'a> Sorted<'a> {
     fn stream(&self, name: &str) -> String {
         self.streams.get(name).map(|parts| parts.concat()).unwrap_or_default()
     }
+}
+
+/// Errors and warnings name a cell by its execution count, which depends on how the notebook was run.
+fn without_counts(text: &str) -> String {
+    static COUNT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bcell \[[0-9]+\]:").expect("is valid"));
+    COUNT.replace_all(text, "cell [N]:").into()
 }
 
 /// The first few differences, one under the other.
