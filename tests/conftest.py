@@ -59,6 +59,7 @@ def running_lab(command, folder, environment=os.environ):
     url, token, home = f"http://127.0.0.1:{port}", secrets.token_hex(), folder / ".jupyter"
     settings = home / "settings/@jupyterlab"
     for plugin, values in {
+        "docmanager-extension/plugin": '{"autosave": false}',
         "notebook-extension/tracker": '{"windowingMode": "none"}',
         "apputils-extension/notification": '{"fetchNews": "false", "checkForUpdates": false}',
     }.items():

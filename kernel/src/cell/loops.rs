@@ -103,7 +103,7 @@ fn is_arithmetic(for_loop: &ast::ForExpr) -> bool {
     {
         Some(name) => {
             let name = name.text();
-            ARITHMETIC.contains(&&*name) || ARITHMETIC_FAMILIES.iter().any(|family| name.starts_with(family))
+            ARITHMETIC.contains(&name) || ARITHMETIC_FAMILIES.iter().any(|family| name.starts_with(family))
         }
         None => !is_loop(&node) && !matches!(node.kind(), CALL_EXPR | MACRO_CALL),
     };

@@ -93,7 +93,7 @@ impl Cell {
                     .chain(earlier.iter())
                     .find_map(|definition| definition.macro_makes_items(name))
             };
-            if ast::Item::can_cast(node.kind()) || is_item_macro(&node, expands_to_items) {
+            if ast::Item::can_cast(node.kind()) || definition::is_item_macro(&node, expands_to_items) {
                 definitions.extend(definition::from_item(&tree, &node)?);
             } else {
                 statements.push(node);
@@ -114,17 +114,6 @@ impl Cell {
 
 fn parse_statements(text: &str) -> ra_ap_syntax::Parse<SourceFile> {
     SourceFile::parse(&format!("{OPENING}{text}\n}}"), EDITION)
-}
-
-/// A macro call can expand to anything, so this goes by what its arguments or its rules hold.
-fn is_item_macro(statement: &SyntaxNode, expands_to_items: impl Fn(&str) -> Option<bool>) -> bool {
-    let Some(call) = definition::macro_call(statement) else { return false };
-    let (name, Some(arguments)) = (definition::macro_name(&call), call.token_tree()) else { return false };
-    match name.as_str() {
-        "include" => statement.kind() == EXPR_STMT,
-        "stringify" | "quote" => false,
-        name => expands_to_items(name) == Some(true) || definition::holds_items(arguments.syntax()),
-    }
 }
 
 fn check_limits(span: &Span) -> Result<(), ParseError> {

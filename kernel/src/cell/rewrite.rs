@@ -9,6 +9,9 @@ use super::names::{self, Scopes};
 use super::parse::Tree;
 use super::{definition, files, loops};
 
+/// Stands in for `std::thread::sleep`.
+pub const SLEEP: &str = "::__tb::sleep";
+
 /// For any code: interrupts, and paths relative to the notebook.
 pub fn anywhere(tree: &Tree, root: &SyntaxNode) -> Vec<Edit> {
     let mut edits: Vec<Edit> = names::tokens(root).filter_map(|token| included_path(tree, &token)).collect();
@@ -17,7 +20,7 @@ pub fn anywhere(tree: &Tree, root: &SyntaxNode) -> Vec<Edit> {
         let is_callee =
             node.kind() == PATH_EXPR && node.parent().is_some_and(|parent| parent.kind() == CALL_EXPR);
         if is_callee && is_sleep(&names::compact(&node).replace(' ', "")) {
-            edits.push(Edit::new(tree.span(&node), "::__tb::sleep"));
+            edits.push(Edit::new(tree.span(&node), SLEEP));
         }
     }
     edits

@@ -27,7 +27,7 @@ pub struct Note {
 }
 
 impl Note {
-    pub fn note(text: String) -> Self {
+    pub fn plain(text: String) -> Self {
         Self { text, ..Self::default() }
     }
 

@@ -52,7 +52,7 @@ impl Failure {
             .chain(statement.map(|statement| (first_line(&statement), "while running this".to_owned())));
         let mut message = Message::error(text, labels.collect());
         message.notes.extend(
-            foreign.map(|Location { file, line, .. }| Note::note(format!("raised at {file}:{line}"))),
+            foreign.map(|Location { file, line, .. }| Note::plain(format!("raised at {file}:{line}"))),
         );
         Self::new(name, &[message])
     }
