@@ -4,7 +4,7 @@ import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psutil
 from jupyter_client.manager import start_new_kernel
@@ -50,7 +50,7 @@ class Kernel:
         self.folder = folder
         self.manager, self.client = start_new_kernel(kernel_name=name, cwd=str(folder), **options)
 
-    def __enter__(self) -> "Kernel":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

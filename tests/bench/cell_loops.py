@@ -22,18 +22,24 @@ LOOPS = {
     ),
     "matrix product": (
         "let n = 500; let a = vec![1.5f64; n * n]; let mut c = vec![0f64; n * n];",
-        "for i in 0..n { for k in 0..n { for j in 0..n { c[i * n + j] += a[i * n + k] * a[k * n + j]; } } }"
-        "let out = c[7];",
+        (
+            "for i in 0..n { for k in 0..n { for j in 0..n { c[i * n + j] += a[i * n + k] * a[k * n + j]; } } }"
+            "let out = c[7];"
+        ),
     ),
     "collatz": (
         "let n = 1_000_000u64;",
-        "let mut out = 0u64; for mut v in 1..n { while v != 1 {"
-        "v = if v % 2 == 0 { v / 2 } else { 3 * v + 1 }; out += 1; } }",
+        (
+            "let mut out = 0u64; for mut v in 1..n { while v != 1 {"
+            "v = if v % 2 == 0 { v / 2 } else { 3 * v + 1 }; out += 1; } }"
+        ),
     ),
     "sieve": (
         "let mut prime = vec![true; 30_000_000];",
-        "for i in 2..5478 { if prime[i] { let mut j = i * i; while j < prime.len() { prime[j] = false; j += i; } } }"
-        "let out = prime.iter().filter(|p| **p).count();",
+        (
+            "for i in 2..5478 { if prime[i] { let mut j = i * i; while j < prime.len() { prime[j] = false; j += i; } } }"
+            "let out = prime.iter().filter(|p| **p).count();"
+        ),
     ),
     "recursion": (
         "fn fib(n: u32) -> u64 { if n < 2 { n.into() } else { fib(n - 1) + fib(n - 2) } } let n = 40;",

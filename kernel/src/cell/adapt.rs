@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::diagnostic::{Diagnostic, Mark};
 use super::plan::{Closure, Made};
-use super::{Cell, Loss, Origin, Plan, Setting, Unit};
+use super::{Cell, Loss, Origin, Plan, Setting, Unit, names};
 
 const MOVED: &str = "E0382";
 const MOVES: [&str; 3] = [MOVED, "E0505", "E0507"];
@@ -43,6 +43,7 @@ impl Plan {
             Self::loosen_closures,
             Self::give_up_moved,
             Self::give_up_others,
+            Self::give_up_unblamed_borrowers,
         ];
         if steps.iter().any(|step| step(self, &attempt)) {
             self.is_flat = false;
@@ -144,6 +145,28 @@ impl Plan {
                 _ => self.give_up(number, Loss::Borrows),
             }
         }))
+    }
+
+    /// rustc blames one link in the chain from a borrow to its keep, and that may be the user's own text,
+    /// such as a type annotation. The borrower is then what that statement makes, or else what it changes.
+    fn give_up_unblamed_borrowers(&mut self, attempt: &Attempt) -> bool {
+        let Cell { tree, statements, .. } = attempt.cell;
+        let suspects = |error: &&Diagnostic| -> Option<Vec<usize>> {
+            let (mark, _) = error.marks().find(|(_, label)| label.contains("'static"))?;
+            let blamed = mark.user_span(&attempt.unit.code)?;
+            let index = statements.iter().position(|statement| tree.span(statement).contains(&blamed))?;
+            let made_here = |number: &usize| matches!(self.bindings[*number].made, Made::Here(_));
+            let is_kept = |number: &usize| made_here(number) && self.bindings[*number].needs_keeping();
+            let made = (0..self.bindings.len()).filter(|&number| self.bindings[number].start == index + 1);
+            let made: Vec<usize> = made.filter(is_kept).collect();
+            let used = names::outer_variables(&statements[index]);
+            let others = used.iter().filter(|name| error.subject() != Some(name));
+            let changed = others.filter_map(|name| self.visible(name, index)).filter(is_kept);
+            let changed = changed.filter(|&number| self.bindings[number].is_mutable).collect();
+            Some(if made.is_empty() { changed } else { made })
+        };
+        let suspects: Vec<usize> = attempt.errors.iter().filter_map(suspects).flatten().collect();
+        any_change(suspects.into_iter().map(|number| self.give_up(number, Loss::Borrows)))
     }
 
     fn loosen_closures(&mut self, attempt: &Attempt) -> bool {

@@ -50,7 +50,7 @@ impl Failure {
         let labels = place.map(|place| (place, label.to_owned())).into_iter();
         let labels = labels
             .chain(statement.map(|statement| (first_line(&statement), "while running this".to_owned())));
-        let mut message = Message::error(text, labels.collect());
+        let mut message = Message::error(units.translate(&text), labels.collect());
         message.notes.extend(
             foreign.map(|Location { file, line, .. }| Note::plain(format!("raised at {file}:{line}"))),
         );
