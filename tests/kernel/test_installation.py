@@ -68,7 +68,11 @@ def test_missing_prerequisites_are_named_before_building(tmp_path):
         (tmp_path / tool).symlink_to(shutil.which(tool))
     command = [ROOT / "install.sh", "--lab", "--prefix", tmp_path / "prefix"]
     done = subprocess.run(
-        command, env={"PATH": str(tmp_path), "HOME": str(tmp_path)}, capture_output=True, text=True
+        command,
+        env={"PATH": str(tmp_path), "HOME": str(tmp_path)},
+        check=False,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 1 and "Building" not in done.stdout
     assert all(remedy in done.stderr for remedy in ["rustup.rs", "g++", "python3-venv"])
@@ -90,7 +94,7 @@ def test_install_twice_then_uninstall(second_installation, tmp_path, monkeypatch
         assert kernel.processes()[0].exe() == str(prefix / "bin/tensorbook")
         assert kernel.run("Tensor::ones([2, 3]).numel()").result == "6"
     doctor = subprocess.run(
-        [prefix / "bin/tensorbook", "doctor"], env=environment, capture_output=True, text=True
+        [prefix / "bin/tensorbook", "doctor"], env=environment, check=False, capture_output=True, text=True
     )
     assert doctor.returncode == 0 and "keep their variables" in doctor.stdout
 

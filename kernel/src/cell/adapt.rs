@@ -41,9 +41,9 @@ impl Plan {
             Self::share_tensors,
             Self::give_up_borrowers,
             Self::loosen_closures,
+            Self::give_up_unblamed_borrowers,
             Self::give_up_moved,
             Self::give_up_others,
-            Self::give_up_unblamed_borrowers,
         ];
         if steps.iter().any(|step| step(self, &attempt)) {
             self.is_flat = false;
