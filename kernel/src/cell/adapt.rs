@@ -132,7 +132,9 @@ impl Plan {
     }
 
     fn give_up_borrowers(&mut self, attempt: &Attempt) -> bool {
-        let borrowers = attempt.keeps(|_, label| label.contains("'static"));
+        let mut borrowers = attempt.keeps(|_, label| label.contains("'static"));
+        // Putting a borrow into an earlier variable is an error: giving that one up would lose its data.
+        borrowers.retain(|&number| matches!(self.bindings[number].made, Made::Here(_)));
         any_change(borrowers.into_iter().map(|number| {
             let captures = self.bindings[number].closure.as_ref().map(|closure| &closure.captures);
             let can_move =
@@ -210,6 +212,10 @@ impl Plan {
     }
 
     fn give_up_others(&mut self, attempt: &Attempt) -> bool {
+        let is_about_static = |error: &&Diagnostic| error.marks().any(|(_, label)| label.contains("'static"));
+        if attempt.errors.iter().any(is_about_static) {
+            return false;
+        }
         let marks = attempt.errors.iter().flat_map(|error| &error.spans).filter(|mark| mark.is_primary);
         any_change(marks.map(|mark| match *mark.origin(&attempt.unit.code) {
             Origin::Keep(number) if self.bindings[number].closure.is_some() => {

@@ -74,6 +74,13 @@ fn explain(error: &Diagnostic, code: &Code, setting: &Setting, plan: &Plan) -> M
         let nearest = distances.min().filter(|(distance, _)| (1..=name.len() / 3).contains(distance));
         message.notes.extend(nearest.map(|(_, near)| Note::help(format!("the notebook has `{near}`"))));
     }
+    for (mark, _) in error.marks().filter(|(_, label)| label.contains("'static")) {
+        if let Origin::Keep(number) = mark.origin(code) {
+            let name = &plan.bindings[*number].name;
+            let remedy = format!("`{name}` outlives this cell, so it cannot borrow: give it owned values");
+            message.notes.push(Note::help(remedy));
+        }
+    }
     let loaded = error.marks().find_map(|(mark, _)| match mark.origin(code) {
         Origin::Load(number) => Some(&plan.bindings[*number]),
         _ => None,
