@@ -13,6 +13,14 @@ fn range_and_colormap_set_the_colours() {
 }
 
 #[test]
+fn facets_grow_to_show_every_label() {
+    let tokens = || (0..30).map(|token| format!("語{token}"));
+    let heads = noise(&[12, 30, 30], 1).heatmap().row_labels(tokens()).col_labels(tokens());
+    let svg = svg(&heads);
+    assert!(tokens().all(|token| svg.contains(&format!(">{token}<"))));
+}
+
+#[test]
 fn mistakes_name_their_cause() {
     let m = Tensor::zeros([2, 3]);
     let cases = [
@@ -45,6 +53,13 @@ fn an_image_is_the_same_in_either_channel_order() {
 #[test]
 fn a_large_image_is_reduced_unless_asked_otherwise() {
     let x = noise(&[3, 300, 400], 1);
+    x.slice(s![.., 150.., 200..]).fill_(1.0);
+    let reduced = &rasters(&x.image())[0];
+    let (rows, cols) = (reduced.len(), reduced[0].len());
+    assert!(
+        reduced[rows / 2 + 1..].iter().flat_map(|row| &row[cols / 2 + 1..]).all(|&pixel| pixel == [255; 3])
+    );
+    assert!(reduced[rows / 2 - 2].iter().all(|&pixel| pixel != [255; 3]));
     assert_has(&text(&x.image()), &["Reduced to"]);
     assert_eq!(rasters(&x.image().full_size())[0].len(), 300);
 }

@@ -149,7 +149,8 @@ fn legend(layers: &[Layer]) -> (Picture, f64) {
     (picture, bottom)
 }
 
-/// Writes the chart to `svg`, and returns the scatters, which are far shorter as paths than as plotters' circles.
+/// Writes the chart to `svg`, and returns the scatters, which are far shorter as paths than as plotters'
+/// circles.
 fn draw_into(
     svg: &mut String,
     x: Axis,
@@ -231,8 +232,8 @@ fn scatter(mut places: Vec<(i32, i32)>, color: Rgb, most: usize) -> String {
     format!("<path d='{path}' stroke='{color}' stroke-width='{width}' stroke-linecap='round' opacity='.8'/>")
 }
 
-/// A figure from `plotters::evcxr::evcxr_figure`, as an image that survives in an untrusted notebook. It is on
-/// white, since figures draw in black.
+/// A figure from `plotters::evcxr::evcxr_figure`, as an image that survives in an untrusted notebook. It is
+/// on white, since figures draw in black.
 impl Show for SVGWrapper {
     fn show(&self) -> Bundle {
         // The wrapper gives up its drawing only as the block that it would print.

@@ -127,6 +127,11 @@ impl Scale {
         })
     }
 
+    /// A value with the digits that tell it from others on this scale.
+    pub fn spell(&self, value: f64) -> String {
+        super::number::within(value, (self.low, self.high))
+    }
+
     /// The value's place in [`Scale::palette`].
     pub fn level(&self, value: f64) -> u8 {
         if value.is_finite() {

@@ -251,8 +251,8 @@ impl<'a> Section<'a> {
                     None => gap.into(),
                     Some((slot, (value, color))) if used => cell(value, &format!("slot {slot}"), color),
                     Some((slot, (value, _))) => format!(
-                        "<td title=\"slot {slot}: unused\" style=\"padding:3px 7px;text-align:center;border-radius:4px;\
-                         border:1px dashed #888;opacity:0.55\">{value}</td>"
+                        "<td title=\"slot {slot}: unused\" style=\"padding:3px 7px;text-align:center;\
+                         border-radius:4px;border:1px dashed #888;opacity:0.55\">{value}</td>"
                     ),
                 };
             }

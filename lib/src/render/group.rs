@@ -129,13 +129,19 @@ macro_rules! container {
     };
 }
 
-container!([T: Render] [T], |items, room| group(&items.iter().map(|item| item as _).collect::<Vec<_>>(), room));
+container!([T: Render] [T], |items, room| {
+    group(&items.iter().map(|item| item as _).collect::<Vec<_>>(), room)
+});
 container!([T: Render] Vec<T>, |items, room| items[..].page(room));
 container!([T: Render, const N: usize] [T; N], |items, room| items[..].page(room));
-container!([T: Render] Option<T>, |item, room| item.as_ref().map_or_else(|| plain("None"), |item| item.page(room)));
+container!([T: Render] Option<T>, |item, room| {
+    item.as_ref().map_or_else(|| plain("None"), |item| item.page(room))
+});
 container!([A: Render, B: Render] (A, B), |t, room| group(&[&t.0, &t.1], room));
 container!([A: Render, B: Render, C: Render] (A, B, C), |t, room| group(&[&t.0, &t.1, &t.2], room));
-container!([A: Render, B: Render, C: Render, D: Render] (A, B, C, D), |t, room| group(&[&t.0, &t.1, &t.2, &t.3], room));
+container!([A: Render, B: Render, C: Render, D: Render] (A, B, C, D), |t, room| {
+    group(&[&t.0, &t.1, &t.2, &t.3], room)
+});
 container!([K: AsRef<str>] BTreeMap<K, Tensor>, |map, room| {
     by_name(map.iter().map(|(name, tensor)| (name.as_ref(), tensor)).collect(), room)
 });

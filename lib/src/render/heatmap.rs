@@ -2,11 +2,12 @@
 
 use super::color::{self, Scale};
 use super::excerpt::Stack;
-use super::number::{brief, grouped, within};
+use super::number::{brief, grouped};
 use super::picture::{Anchor, Area, Picture, Pixels, Raster, contact_sheet, text_width};
 use super::pool::{Cells, Matrices, pool};
 use super::summary::Summary;
 use super::table::{Labels, label};
+use crate::DType;
 
 /// The height of a line of labels.
 const LINE: f64 = 13.0;
@@ -29,56 +30,35 @@ pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
     let (width, height) = facet_size(stack, labels, facets, most_labels);
     let pixels = (room / facets).saturating_sub(FACET_BYTES) as f64 / PIXEL_BYTES;
     let block = block_size(stored, (width, height), pixels as usize);
+    let axes = Axes::new(stack, labels, (width, height), most_labels);
 
-    let row_ticks = if stack.rank() < 2 && labels.rows.is_empty() {
-        Vec::new()
-    } else {
-        ticks(&labels.rows, stack.rows, height, 26.0, most_labels)
-    };
-    let col_ticks =
-        ticks(&labels.cols, stack.cols, width, text_width(&stack.cols.to_string()) + 18.0, most_labels);
-    let widest = |ticks: &[Tick]| ticks.iter().map(|tick| text_width(&tick.text)).fold(0.0, f64::max);
-    let slanted = !labels.cols.is_empty() && widest(&col_ticks) > width / col_ticks.len() as f64 - 2.0;
-    let overhang = widest(&col_ticks[..col_ticks.len().min(if slanted { 8 } else { 1 })]) * 0.65;
-    let left = (widest(&row_ticks) + 8.0).max(overhang).ceil();
-    let bottom = if slanted { widest(&col_ticks) * 0.77 + 18.0 } else { 20.0 };
-
-    let caption = |facet| stack.caption(facet);
+    let caption_width = stack.caption(facets - 1).map_or(0.0, |caption| text_width(&caption) * 0.8);
     let top = if stack.rank() > 2 { LINE + 5.0 } else { 6.0 };
-    let pitch =
-        caption(facets - 1).map_or(width, |caption| width.max(text_width(&caption) * 0.8)).ceil() + GAP;
+    let (pitch, drop) = (width.max(caption_width).ceil() + GAP, top + height + 4.0);
     let across = balanced(facets, (PAGE_WIDTH / pitch) as usize);
-    let body_height = facets.div_ceil(across) as f64 * (top + height + 4.0) - 4.0;
-    let bar = Area {
-        x: left + across as f64 * pitch,
-        y: top,
-        width: 10.0,
-        height: (body_height - top).clamp(44.0, 320.0),
-    };
-    let mut picture = Picture::new(
-        bar.x + 34.0 + text_width(&within(scale.low, (scale.low, scale.high))).max(42.0),
-        (body_height + bottom).max(bar.y + bar.height + 8.0),
-    );
+    let (right, bottom) = (axes.left + across as f64 * pitch, facets.div_ceil(across) as f64 * drop - 4.0);
+    let bar = Area { x: right, y: top, width: 10.0, height: (bottom - top).clamp(44.0, 320.0) };
+    let bar_width = 34.0 + text_width(&scale.spell(scale.low)).max(42.0);
+    let mut picture = Picture::new(right + bar_width, (bottom + axes.below).max(top + bar.height + 8.0));
 
     let palette = scale.palette();
     for facet in 0..facets {
-        let (x, y) =
-            (left + (facet % across) as f64 * pitch, top + (facet / across) as f64 * (top + height + 4.0));
+        let (x, y) = (axes.left + (facet % across) as f64 * pitch, top + (facet / across) as f64 * drop);
         let area = Area { x, y, width, height };
         let cells = pool(&matrices, facet, block);
         picture.raster(area, &raster(&cells, scale, &palette));
         ring_specials(&mut picture, area, &cells);
-        if let Some(caption) = caption(facet) {
+        if let Some(caption) = stack.caption(facet) {
             picture.text((x, y - 9.0), Anchor::Start, &caption);
         }
         if facet % across == 0 {
-            row_axis(&mut picture, area, &row_ticks);
+            axes.draw_rows(&mut picture, area);
         }
         if facet + across >= facets {
-            col_axis(&mut picture, area, &col_ticks, slanted);
+            axes.draw_cols(&mut picture, area);
         }
     }
-    color_bar(&mut picture, bar, scale, summary);
+    legend(&mut picture, bar, scale, summary);
 
     let mut notes = Vec::new();
     if shape != summary.tensor().dims() {
@@ -93,7 +73,7 @@ pub(super) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
             "A cell shows one element of a {rows}×{cols} block: its NaN, Inf or outlier, if it has one."
         ));
     }
-    for (ticks, labels, noun) in [(&row_ticks, &labels.rows, "row"), (&col_ticks, &labels.cols, "column")] {
+    for (ticks, labels, noun) in [(&axes.rows, &labels.rows, "row"), (&axes.cols, &labels.cols, "column")] {
         if ticks.len() < labels.len() {
             notes.push(format!("Showing {} of {} {noun} labels.", ticks.len(), grouped(labels.len())));
         }
@@ -133,7 +113,8 @@ fn facet_size(stack: &Stack, labels: &Labels, facets: usize, most_labels: usize)
     // Whole pixels keep all cells the same size.
     let zoom = if zoom >= 1.0 { (zoom + 0.3).floor() } else { zoom };
     let side = |len: f64, labels: &[String]| {
-        let for_labels = if facets <= 2 { labels.len().min(most_labels).min(72) as f64 * LINE } else { 0.0 };
+        let for_labels =
+            labels.len().min(most_labels).min(if facets <= 2 { 100 } else { 32 }) as f64 * (LINE - 1.0);
         (len * zoom).max((len * 28.0).min(most_height / 3.0)).max(for_labels).round()
     };
     (side(cols, &labels.cols), side(rows, &labels.rows))
@@ -195,47 +176,72 @@ fn ticks(labels: &[String], len: usize, pixels: f64, spacing: f64, most: usize) 
     (0..len).step_by(step).map(tick).collect()
 }
 
-fn row_axis(picture: &mut Picture, area: Area, ticks: &[Tick]) {
-    picture.stroke(
-        &ticks.iter().map(|tick| format!("M{} {:.1}h-3", area.x, area.y + tick.at)).collect::<String>(),
-    );
-    for tick in ticks {
-        picture.text((area.x - 6.0, area.y + tick.at), Anchor::End, &tick.text);
+/// The ticks of a facet, and the margins that they need.
+struct Axes {
+    rows: Vec<Tick>,
+    cols: Vec<Tick>,
+    /// Whether the column labels are too wide to lie flat.
+    slanted: bool,
+    left: f64,
+    below: f64,
+}
+
+impl Axes {
+    fn new(stack: &Stack, labels: &Labels, (width, height): (f64, f64), most_labels: usize) -> Self {
+        let rows = match stack.rank() < 2 && labels.rows.is_empty() {
+            true => Vec::new(),
+            false => ticks(&labels.rows, stack.rows, height, 26.0, most_labels),
+        };
+        let spacing = text_width(&stack.cols.to_string()) + 18.0;
+        let cols = ticks(&labels.cols, stack.cols, width, spacing, most_labels);
+        let widest = |ticks: &[Tick]| ticks.iter().map(|tick| text_width(&tick.text)).fold(0.0, f64::max);
+        let slanted = !labels.cols.is_empty() && widest(&cols) > width / cols.len() as f64 - 2.0;
+        let overhang = widest(&cols[..cols.len().min(if slanted { 8 } else { 1 })]) * 0.65;
+        let left = (widest(&rows) + 8.0).max(overhang).ceil();
+        let below = if slanted { widest(&cols) * 0.77 + 18.0 } else { 20.0 };
+        Self { rows, cols, slanted, left, below }
+    }
+
+    fn draw_rows(&self, picture: &mut Picture, Area { x, y, .. }: Area) {
+        picture
+            .stroke(&self.rows.iter().map(|tick| format!("M{x} {:.1}h-3", y + tick.at)).collect::<String>());
+        for tick in &self.rows {
+            picture.text((x - 6.0, y + tick.at), Anchor::End, &tick.text);
+        }
+    }
+
+    fn draw_cols(&self, picture: &mut Picture, area: Area) {
+        let (x, y) = (area.x, area.y + area.height);
+        picture
+            .stroke(&self.cols.iter().map(|tick| format!("M{:.1} {y}v3", x + tick.at)).collect::<String>());
+        let (anchor, drop) = if self.slanted { (Anchor::Slanted, 7.0) } else { (Anchor::Middle, 11.0) };
+        for tick in &self.cols {
+            picture.text((x + tick.at, y + drop), anchor, &tick.text);
+        }
     }
 }
 
-fn col_axis(picture: &mut Picture, area: Area, ticks: &[Tick], slanted: bool) {
-    let y = area.y + area.height;
-    picture.stroke(&ticks.iter().map(|tick| format!("M{:.1} {y}v3", area.x + tick.at)).collect::<String>());
-    let (anchor, drop) = if slanted { (Anchor::Slanted, 7.0) } else { (Anchor::Middle, 11.0) };
-    for tick in ticks {
-        picture.text((area.x + tick.at, y + drop), anchor, &tick.text);
-    }
-}
-
-fn color_bar(picture: &mut Picture, bar: Area, scale: &Scale, summary: &Summary) {
-    let mut key = |y: f64, color, text: &str| {
-        picture.fill(Area { y, height: bar.width, ..bar }, color);
-        picture.text((bar.x + 15.0, y + 5.0), Anchor::Start, text);
+/// A colour bar, or swatches where there are only one or two colours.
+fn legend(picture: &mut Picture, bar: Area, scale: &Scale, summary: &Summary) {
+    let swatches = match summary.extent() {
+        _ if summary.stats.finite.is_none() => Vec::new(),
+        _ if summary.tensor().dtype() == DType::Bool => vec![(1.0, "true".into()), (0.0, "false".into())],
+        (min, max) if min == max => vec![(min, brief(min))],
+        extent => return color_bar(picture, bar, scale, extent),
     };
-    let (min, max) = summary.extent();
-    if summary.stats.finite.is_none() {
-        return;
-    } else if summary.tensor().dtype() == crate::DType::Bool {
-        key(bar.y, scale.map.at(scale.position(1.0)), "true");
-        return key(bar.y + 16.0, scale.map.at(scale.position(0.0)), "false");
-    } else if min == max {
-        return key(bar.y, scale.map.at(scale.position(min)), &brief(min));
+    for (line, (value, text)) in swatches.into_iter().enumerate() {
+        let y = bar.y + line as f64 * 16.0;
+        picture.fill(Area { y, height: bar.width, ..bar }, scale.map.at(scale.position(value)));
+        picture.text((bar.x + 15.0, y + 5.0), Anchor::Start, &text);
     }
-    let stops: String = (0..=10u8)
-        .map(|stop| {
-            format!(
-                "<stop offset='{}' stop-color='{}'/>",
-                f64::from(stop) / 10.0,
-                scale.map.at(f64::from(10 - stop) / 10.0)
-            )
-        })
-        .collect();
+}
+
+fn color_bar(picture: &mut Picture, bar: Area, scale: &Scale, (min, max): (f64, f64)) {
+    let stop = |tenths: u8| {
+        let (offset, color) = (f64::from(tenths) / 10.0, scale.map.at(f64::from(10 - tenths) / 10.0));
+        format!("<stop offset='{offset}' stop-color='{color}'/>")
+    };
+    let stops: String = (0..=10).map(stop).collect();
     picture.body += &format!("<linearGradient id='bar' x2='0' y2='1'>{stops}</linearGradient>");
     picture.fill(bar, "url(#bar)");
     let middle = if scale.low < 0.0 && scale.high > 0.0 { 0.0 } else { scale.low / 2.0 + scale.high / 2.0 };
@@ -246,10 +252,6 @@ fn color_bar(picture: &mut Picture, bar: Area, scale: &Scale, summary: &Summary)
     let clear_of_ends = (0.5 - (scale.position(middle) - 0.5).abs()) * (bar.height - 8.0) > LINE;
     for (value, prefix) in marks.into_iter().chain(clear_of_ends.then_some((middle, ""))) {
         let y = bar.y + 4.0 + (1.0 - scale.position(value)) * (bar.height - 8.0);
-        picture.text(
-            (bar.x + 15.0, y),
-            Anchor::Start,
-            &format!("{prefix}{}", within(value, (scale.low, scale.high))),
-        );
+        picture.text((bar.x + 15.0, y), Anchor::Start, &format!("{prefix}{}", scale.spell(value)));
     }
 }

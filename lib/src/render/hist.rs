@@ -35,7 +35,8 @@ impl Tensor {
 builder!(Hist);
 
 impl Hist {
-    /// Sets the number of bins, up to 255. Integers may get fewer, so that each bin holds as many as the next.
+    /// Sets the number of bins, up to 255. Integers may get fewer, so that each bin holds as many as the
+    /// next.
     #[track_caller]
     pub fn bins(mut self, bins: usize) -> Self {
         assert!((1..=MAX_BINS).contains(&bins), "bins: expected 1 to {MAX_BINS}, but got {bins}");

@@ -106,7 +106,8 @@ pub(super) fn beside(content: &str) -> String {
 /// Content that is folded away under `summary`.
 pub(super) fn folded(summary: &str, content: &str) -> String {
     format!(
-        "<details><summary style=\"cursor:pointer;opacity:0.65;font-size:11px\">{summary}</summary>{content}</details>"
+        "<details><summary style=\"cursor:pointer;opacity:0.65;font-size:11px\">{summary}</summary>\
+         {content}</details>"
     )
 }
 

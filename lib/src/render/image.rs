@@ -32,8 +32,9 @@ pub struct Image {
 impl Tensor {
     /// The values as an image: `[H, W]`, `[C, H, W]` or `[H, W, C]`, or a batch of any of those.
     ///
-    /// There may be 1, 3 (RGB) or 4 (RGBA) channels; `[4, H, W]` is taken as four grey images. Black to white is
-    /// 0 to 255 for `U8`, 0 to 1 for values that all lie there, and otherwise the least to the greatest value.
+    /// There may be 1, 3 (RGB) or 4 (RGBA) channels; `[4, H, W]` is taken as four grey images. Black to white
+    /// is 0 to 255 for `U8`, 0 to 1 for values that all lie there, and otherwise the least to the greatest
+    /// value.
     #[track_caller]
     pub fn image(&self) -> Image {
         let channels = match *self.dims() {
@@ -44,8 +45,8 @@ impl Tensor {
             [_, 3, _, _] | [_, 1 | 4, _, 2 | 5..] | [_, 1, _, _] => Some(1),
             [_, _, _, 1 | 3 | 4] => Some(3),
             _ => panic!(
-                "image: shape {:?} is not [H, W], [C, H, W] or [H, W, C] with 1, 3 or 4 channels, nor a batch of \
-                 those; heatmap takes any shape",
+                "image: shape {:?} is not [H, W], [C, H, W] or [H, W, C] with 1, 3 or 4 channels, \
+                 nor a batch of those; heatmap takes any shape",
                 self.dims()
             ),
         };
@@ -146,36 +147,10 @@ impl Image {
         let &[_, channels, height, width] = source.tensor.dims() else {
             unreachable!("arranged has four axes")
         };
-        let shrink = (height as f64 * width as f64 / pixels.max(1) as f64).sqrt().max(1.0);
-        let side = |len: usize| ((len as f64 / shrink) as usize).clamp(1, pixels.max(1));
-        let (rows, cols) = (side(height), side(width));
-        // A pixel is the mean of up to this many samples each way.
-        let samples = (shrink.ceil() as usize).min(4);
-        let offsets = |axis: usize, len: usize, cells: usize| -> Vec<usize> {
-            let at = |sample: usize| ((sample as f64 + 0.5) / (cells * samples) as f64 * len as f64) as usize;
-            (0..cells * samples)
-                .map(|sample| {
-                    source.flat(&std::array::from_fn::<_, 4, _>(|a| if a == axis { at(sample) } else { 0 }))
-                })
-                .collect()
-        };
-        let (row_offsets, col_offsets) = (offsets(2, height, rows), offsets(3, width, cols));
-        let plane = |image: usize, channel: usize| {
-            let start = source.flat(&[image, channel, 0, 0]);
-            let mut means = vec![0.0; rows * cols];
-            for (means, band) in means.chunks_mut(cols).zip(row_offsets.chunks(samples)) {
-                let places = band.iter().flat_map(|row| col_offsets.iter().map(move |col| start + row + col));
-                for line in source.gather(&places.collect::<Vec<_>>()).chunks(cols * samples) {
-                    for (mean, run) in means.iter_mut().zip(line.chunks(samples)) {
-                        *mean += run.iter().sum::<f64>() / (samples * samples) as f64;
-                    }
-                }
-            }
-            means
-        };
-
+        let shrinker = Shrinker::new(source, height, width, pixels.max(1));
+        let (rows, cols) = shrinker.size();
         let paint = |image: usize| {
-            let planes: Vec<Vec<f64>> = (0..channels).map(|channel| plane(image, channel)).collect();
+            let planes: Vec<Vec<f64>> = (0..channels).map(|channel| shrinker.plane(image, channel)).collect();
             let pixel = |place: usize| {
                 let level = |channel: usize| (scale.position(planes[channel][place]) * 255.0).round() as u8;
                 let [r, g, b] = match channels {
@@ -299,5 +274,55 @@ impl Render for Image {
             let rasters = self.rasters(&source, &scale, count, MAX_PIXELS / count);
             contact_sheet(&rasters, balanced(count, count.isqrt() + 1), 1)
         })
+    }
+}
+
+/// Reads the planes of `[N, C, H, W]` images at a reduced size.
+struct Shrinker<'a> {
+    source: &'a Source,
+    /// A pixel is the mean of this many samples each way.
+    samples: usize,
+    /// How far into a plane each row of samples lies, and each column into a row.
+    rows: Vec<usize>,
+    cols: Vec<usize>,
+}
+
+impl<'a> Shrinker<'a> {
+    fn new(source: &'a Source, height: usize, width: usize, pixels: usize) -> Self {
+        let factor = (height as f64 * width as f64 / pixels as f64).sqrt().max(1.0);
+        let samples = (factor.ceil() as usize).min(4);
+        let spread = |len: usize| {
+            let count = ((len as f64 / factor) as usize).clamp(1, pixels) * samples;
+            (0..count).map(move |sample| ((sample as f64 + 0.5) / count as f64 * len as f64) as usize)
+        };
+        let rows = spread(height).map(|row| source.flat(&[0, 0, row, 0])).collect();
+        let cols = spread(width).map(|col| source.flat(&[0, 0, 0, col])).collect();
+        Self { source, samples, rows, cols }
+    }
+
+    /// The rows and columns of a reduced plane.
+    fn size(&self) -> (usize, usize) {
+        (self.rows.len() / self.samples, self.cols.len() / self.samples)
+    }
+
+    fn plane(&self, image: usize, channel: usize) -> Vec<f64> {
+        /// Few enough for the cache, and enough to be worth a trip to a device.
+        const AT_ONCE: usize = 1 << 15;
+        let (start, (rows, cols)) = (self.source.flat(&[image, channel, 0, 0]), self.size());
+        let (mut means, mut line) = (vec![0.0; rows * cols], 0);
+        let share = 1.0 / (self.samples * self.samples) as f64;
+        for band in self.rows.chunks(AT_ONCE.div_ceil(self.cols.len())) {
+            let mut places = Vec::with_capacity(band.len() * self.cols.len());
+            band.iter().for_each(|row| places.extend(self.cols.iter().map(|col| start + row + col)));
+            for values in self.source.gather(&places).chunks(self.cols.len()) {
+                for (mean, run) in
+                    means[line / self.samples * cols..].iter_mut().zip(values.chunks(self.samples))
+                {
+                    *mean += run.iter().sum::<f64>() * share;
+                }
+                line += 1;
+            }
+        }
+        means
     }
 }

@@ -126,8 +126,8 @@ impl Throttle {
 
 /// A plot that grows as a loop runs, such as a loss curve.
 ///
-/// It appears with its first point and is complete when the cell ends. Outside a notebook it prints once, when
-/// it is dropped.
+/// It appears with its first point and is complete when the cell ends. Outside a notebook it prints once,
+/// when it is dropped.
 ///
 /// ```
 /// use tensorbook::prelude::*;
@@ -206,9 +206,9 @@ impl LivePlot {
         ys.push(y);
         curves.stale = true;
         if host().is_some() && curves.throttle.is_due() {
-            let mut throttle = std::mem::take(&mut curves.throttle);
-            throttle.timed(|throttle| throttle.publish(curves.plot().show()));
-            (curves.throttle, curves.stale) = (throttle, false);
+            let plot = curves.plot();
+            curves.throttle.timed(|throttle| throttle.publish(plot.show()));
+            curves.stale = false;
         }
     }
 }
@@ -344,9 +344,9 @@ impl Bar {
         let text = format!("{} {blocks:░<24} {count} {status}", self.label).trim().to_owned();
         let markup = format!(
             "<div class=\"tensorbook tex2jax_ignore mathjax_ignore\" style=\"font-size:12px\">{} <span \
-             style=\"display:inline-block;width:260px;height:8px;margin:0 6px;border-radius:4px;overflow:hidden;\
-             background:rgba(128,128,128,0.25)\"><span style=\"display:block;height:8px;width:{:.0}%;\
-             background:{}\"></span></span> {count} {}</div>",
+             style=\"display:inline-block;width:260px;height:8px;margin:0 6px;border-radius:4px;\
+             overflow:hidden;background:rgba(128,128,128,0.25)\"><span style=\"display:block;height:8px;\
+             width:{:.0}%;background:{}\"></span></span> {count} {}</div>",
             escape(&self.label),
             fraction * 100.0,
             SERIES[0],

@@ -1,7 +1,8 @@
 //! How tensors look: in a notebook, in a terminal and in a file.
 //!
-//! A tensor shows itself as a card. [`Tensor::table`](crate::Tensor::table), `heatmap`, `image`, `hist`, `plot`,
-//! `scatter_plot`, `explain` and `diff_with` return values that show themselves too, and take options.
+//! A tensor shows itself as a card. [`Tensor::table`](crate::Tensor::table), `heatmap`, `image`, `hist`,
+//! `plot`, `scatter_plot`, `explain` and `diff_with` return values that show themselves too, and take
+//! options.
 //!
 //! ```
 //! use tensorbook::prelude::*;

@@ -85,7 +85,8 @@ impl Picture {
         let (place, png) = (area.attributes(), base64::prelude::BASE64_STANDARD.encode(raster.png()));
         self.body += &format!(
             "<image {place} preserveAspectRatio='none' style='image-rendering:{rendering}' \
-             href='data:image/png;base64,{png}'/><rect {place} fill='none' stroke='{MUTED}' stroke-opacity='.35'/>"
+             href='data:image/png;base64,{png}'/>\
+             <rect {place} fill='none' stroke='{MUTED}' stroke-opacity='.35'/>"
         );
     }
 

@@ -71,7 +71,8 @@ pub(super) fn pool(matrices: &Matrices, facet: usize, (height, width): (usize, u
         return Cells { rows, cols, values };
     }
 
-    // The centres alone would turn fine stripes into a flat colour, and random picks alone make smooth data grainy.
+    // The centres alone would turn fine stripes into a flat colour, and random picks alone make smooth data
+    // grainy.
     let (mean, std) = summary.stats.finite.as_ref().map_or((0.0, 0.0), |finite| (finite.mean, finite.std));
     for (centre, random) in values.iter_mut().zip(sample(mix)) {
         if (random - *centre).abs() > std / 2.0 {
@@ -135,7 +136,8 @@ impl Usual {
         }
     }
 
-    /// Replaces `cell` by the element of `block` furthest from the mean, if that is unusual and further than it.
+    /// Replaces `cell` by the element of `block` furthest from the mean, if that is unusual and further than
+    /// it.
     #[inline(always)]
     fn keep_oddest(self, cell: &mut f64, block: &[f64]) {
         if cell.is_nan() {

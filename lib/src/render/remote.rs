@@ -1,7 +1,7 @@
 //! Summarises a tensor on its device, with tensor ops, so that only the results are moved.
 //!
-//! These are the passes of `scan`, and give the same numbers up to rounding. They take one block at a time, which
-//! keeps their temporaries small.
+//! These are the passes of `scan`, and give the same numbers up to rounding. They take one block at a time,
+//! which keeps their temporaries small.
 
 use std::ops::Range;
 

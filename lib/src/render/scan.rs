@@ -13,8 +13,8 @@ const LANES: usize = 16;
 /// The bin of a value that is in none.
 const NO_BIN: u8 = MAX_BINS as u8;
 
-/// Calls `visit` with the number, the length and the values of each chunk of `range`. The values are padded to
-/// whole lanes with NaN.
+/// Calls `visit` with the number, the length and the values of each chunk of `range`. The values are padded
+/// to whole lanes with NaN.
 fn for_chunks(elements: Elements, range: Range<usize>, mut visit: impl FnMut(usize, usize, &[f64])) {
     /// On a cache line, so that no vector straddles two.
     #[repr(align(64))]
@@ -144,7 +144,8 @@ fn moments(values: &[f64], frame: &Frame, counts: impl Fn(f64) -> bool) -> [f64;
     [total, squares, offsets, deviations, projection].map(|lanes| across(lanes, |a, b| a + b))
 }
 
-/// Finds each value's bin as a byte, then counts each byte: both steps vectorise, as scattered increments do not.
+/// Finds each value's bin as a byte, then counts each byte: both steps vectorise, as scattered increments do
+/// not.
 fn count_bins(values: &[f64], frame: &Frame, counts: &mut [usize]) {
     /// Adding this leaves the nearest whole number in the low bits of a float.
     const ROUNDER: f64 = (3u64 << 51) as f64;

@@ -251,7 +251,8 @@ pub(super) const fn mix(counter: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
-/// A pseudo-random number of either sign, from 0.71 to 1 in size, so that a product of two is at least a half.
+/// A pseudo-random number of either sign, from 0.71 to 1 in size, so that a product of two is at least a
+/// half.
 const fn weight(counter: u64) -> f64 {
     let bits = mix(counter);
     let size = 0.71 + 0.29 * (bits >> 11) as f64 / (1u64 << 53) as f64;
@@ -268,8 +269,8 @@ pub(super) fn chunk_key(chunk: usize) -> u64 {
     mix(chunk as u64) | 1
 }
 
-/// The weight in a hash of the place in a chunk that has `weight` in a projection. Being odd, it lets no change
-/// cancel itself.
+/// The weight in a hash of the place in a chunk that has `weight` in a projection. Being odd, it lets no
+/// change cancel itself.
 #[inline(always)]
 pub(super) fn key(weight: f64) -> u64 {
     weight.to_bits() | 1

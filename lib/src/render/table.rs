@@ -51,7 +51,8 @@ pub(super) fn values(
     let cell = |((index, value), text): ((&Vec<usize>, &Value), &String)| {
         let (exact, color) = (value.exact(), scale.tint(value.to_f64()));
         format!(
-            "<td title=\"{index:?} = {exact}\" style=\"padding:4px 7px;background:{color};color:{}\">{text}</td>",
+            "<td title=\"{index:?} = {exact}\" style=\"padding:4px 7px;background:{color};\
+             color:{}\">{text}</td>",
             color.ink()
         )
     };
@@ -59,8 +60,8 @@ pub(super) fn values(
     grid(excerpt, labels, digits, indices.iter().zip(&values).zip(&texts).map(cell).collect())
 }
 
-/// Lays out one `td` for each index of `excerpt`: a table with headers for each matrix, and a note on what is left
-/// out. Every column has room for `digits` characters.
+/// Lays out one `td` for each index of `excerpt`: a table with headers for each matrix, and a note on what is
+/// left out. Every column has room for `digits` characters.
 pub(super) fn grid(excerpt: &Excerpt, labels: &Labels, digits: usize, cells: Vec<String>) -> String {
     let mut cells = cells.into_iter();
     let mut out = String::from("<div>");
