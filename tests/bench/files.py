@@ -43,7 +43,7 @@ let peak = || -> f64 {
     kilobytes.parse::<f64>().unwrap() * 1024.0
 };
 let (before, start) = (peak(), std::time::Instant::now());
-let all = Tensor::load_multi("PATH")?;
+let all = LOAD;
 let total: f64 = all.iter().map(|(_, tensor)| tensor.sum().item::<f64>()).sum();
 println!("{} {total} {}", start.elapsed().as_secs_f64(), peak() - before);
 """
@@ -63,22 +63,25 @@ print(time.perf_counter() - start, total)"""
     return [float(word) for word in python(variable, code, folder).split()]
 
 
-def ours(file: str, folder: Path) -> list[float]:
+def ours(load: str, folder: Path) -> list[float]:
     with Kernel(folder) as kernel:
-        printed = kernel.run("{" + OURS.replace("PATH", file) + "}").stream("stdout")
+        printed = kernel.run("{" + OURS.replace("LOAD", load) + "}").stream("stdout")
     return [float(word) for word in printed.split()]
 
 
 def main(folder: Path) -> None:
     python("TORCH_PYTHON", WRITE, folder)
     os.sync()
-    for file in sys.argv[1:] or PEERS:
-        runs = [ours(file, folder) + theirs(file, folder) for _ in range(RUNS)]
+    cases = [(file, file, f'Tensor::load_multi("{file}")?') for file in PEERS]
+    # Python's safetensors maps its file.
+    cases.append(("mapped", "a.safetensors", 'unsafe { TensorFile::open("a.safetensors")?.load_mapped()? }'))
+    for name, file, load in cases:
+        runs = [ours(load, folder) + theirs(file, folder) for _ in range(RUNS)]
         our_time, our_sum, memory, their_time, their_sum = map(statistics.median, zip(*runs, strict=True))
         assert abs(our_sum / their_sum - 1) < 1e-4
         times = f"{our_time * 1e3:4.0f} ms against {their_time * 1e3:4.0f} ms"
         print(
-            f"{file:14} {times}: {their_time / our_time:.2f}x as fast, in {memory / DATA_BYTES:.2f}x the data's size"
+            f"{name:14} {times}: {their_time / our_time:.2f}x as fast, in {memory / DATA_BYTES:.2f}x the data's size"
         )
 
 

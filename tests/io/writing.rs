@@ -101,3 +101,20 @@ fn a_failed_save_leaves_the_old_file_and_a_good_one_keeps_its_link_and_mode() {
     assert!(link.is_symlink() && Tensor::load(&real).is_ok());
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o660);
 }
+
+#[test]
+#[allow(unsafe_code)]
+fn a_mapped_tensor_can_be_written_and_outlives_its_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let large = Tensor::arange(200_001);
+    for path in ["a.npy", "a.npz", "a.safetensors", "a.pt"].map(|file| folder.path().join(file)) {
+        Tensor::save_multi([("a", &large)], &path).unwrap();
+        // SAFETY: the file is only ever replaced.
+        let all = unsafe { TensorFile::open(&path).unwrap().load_mapped() }.unwrap();
+        assert!(all["a"].raw_storage().owner::<memmap2::MmapMut>().is_some());
+        all["a"].slice(s![0]).fill_(7);
+        assert!(Tensor::load(&path).unwrap() == large);
+        Tensor::ones([1]).save(&path).unwrap();
+        assert!(all["a"].get::<i64>([0]) == 7 && all["a"].slice(s![1..]) == large.slice(s![1..]));
+    }
+}

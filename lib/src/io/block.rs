@@ -115,6 +115,15 @@ impl Block {
         self.extent.deflated_len.unwrap_or(self.nbytes() as u64)
     }
 
+    /// Where the elements start, if the file holds them just as memory would.
+    pub fn verbatim_start(&self) -> Option<u64> {
+        let start = self.extent.start + self.skip;
+        let is_native =
+            matches!(self.encoding, Encoding::Plain(dtype) if dtype != DType::Bool) && !self.big_endian;
+        let is_aligned = start.is_multiple_of(self.encoding.size() as u64);
+        (is_native && is_aligned && self.extent.deflated_len.is_none()).then_some(start)
+    }
+
     pub fn load(&self, file: &File) -> Result<Storage> {
         let storage = Storage::on_host(self.count * self.dtype().size(), false)?;
         storage.write(|bytes| {

@@ -1,10 +1,11 @@
 //! An open file whose tensors are listed, but not yet read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::block::Block;
 use super::catalog::{Catalog, Entry, Item};
 use super::named::{note_left_out, unknown_name};
 use super::{NamedTensors, format};
@@ -38,14 +39,18 @@ impl TensorFile {
     pub fn get(&self, name: &str) -> Result<Tensor> {
         let names: Vec<_> = self.catalog.entries.iter().map(|entry| self.name_of(entry)).collect();
         match names.iter().position(|known| known == name) {
-            Some(index) => self.read(&self.catalog.entries[index], &mut self.no_storages()),
+            Some(index) => self.read(&self.catalog.entries[index], &mut Storages::new(&Block::load)),
             None => Err(failure(&self.path, unknown_name(name, names.iter().map(String::as_str).collect()))),
         }
     }
 
     /// Reads every tensor. Those that share a storage in the file share one in memory.
     pub fn load(&self) -> Result<NamedTensors> {
-        let (mut all, mut storages) = (NamedTensors::default(), self.no_storages());
+        self.load_with(&Block::load)
+    }
+
+    pub(super) fn load_with(&self, fetch: Fetch) -> Result<NamedTensors> {
+        let (mut all, mut storages) = (NamedTensors::default(), Storages::new(fetch));
         let has_readable = self.catalog.entries.iter().any(|entry| entry.item.is_ok());
         for entry in &self.catalog.entries {
             match &entry.item {
@@ -74,7 +79,7 @@ impl TensorFile {
         let entries = &self.catalog.entries;
         let is_tensor = |entry: &&Entry| entries.len() == 1 || !matches!(entry.item, Ok(Item::Numbers(_)));
         let problem = match entries.iter().filter(is_tensor).collect::<Vec<_>>().as_slice() {
-            [entry] => return self.read(entry, &mut self.no_storages()),
+            [entry] => return self.read(entry, &mut Storages::new(&Block::load)),
             [] => "it holds no tensor".into(),
             several => {
                 let first: Vec<_> = several.iter().take(3).map(|entry| entry.name.as_str()).collect();
@@ -84,9 +89,9 @@ impl TensorFile {
         Err(failure(&self.path, Error::new(problem)))
     }
 
-    fn read(&self, entry: &Entry, storages: &mut [Option<Storage>]) -> Result<Tensor> {
+    fn read(&self, entry: &Entry, storages: &mut Storages) -> Result<Tensor> {
         let tensor = match &entry.item {
-            Ok(Item::Stored { block, layout }) => self.read_view(*block, layout, &mut storages[*block]),
+            Ok(Item::Stored { block, layout }) => self.read_view(*block, layout, storages),
             Ok(Item::Decoded(tensor) | Item::Numbers(tensor)) => Ok(tensor.shallow_clone()),
             Err(reason) => Err(reason.clone()),
         };
@@ -99,17 +104,14 @@ impl TensorFile {
         tensor.map_err(|error| failure(&self.path, error))
     }
 
-    fn read_view(&self, block: usize, layout: &Layout, loaded: &mut Option<Storage>) -> Result<Tensor> {
-        let block = &self.catalog.blocks[block];
-        let storage = match loaded {
-            Some(storage) => storage,
-            None => loaded.insert(block.load(&self.file)?),
+    fn read_view(&self, index: usize, layout: &Layout, storages: &mut Storages) -> Result<Tensor> {
+        let block = &self.catalog.blocks[index];
+        let storage = match storages.by_block.get(&index) {
+            Some(storage) => storage.clone(),
+            None => (storages.fetch)(block, &self.file)?,
         };
-        Tensor::from_storage(storage.clone(), block.dtype(), layout.clone())
-    }
-
-    fn no_storages(&self) -> Vec<Option<Storage>> {
-        vec![None; self.catalog.blocks.len()]
+        storages.by_block.insert(index, storage.clone());
+        Tensor::from_storage(storage, block.dtype(), layout.clone())
     }
 
     /// A tensor without a name goes by its file's.
@@ -118,6 +120,21 @@ impl TensorFile {
             "" => self.path.file_stem().unwrap_or_default().to_string_lossy().into(),
             name => name.into(),
         }
+    }
+}
+
+/// How a block gets into memory.
+type Fetch<'a> = &'a dyn Fn(&Block, &File) -> Result<Storage>;
+
+/// The blocks that one load has fetched so far.
+struct Storages<'a> {
+    fetch: Fetch<'a>,
+    by_block: HashMap<usize, Storage>,
+}
+
+impl<'a> Storages<'a> {
+    fn new(fetch: Fetch<'a>) -> Self {
+        Self { fetch, by_block: HashMap::new() }
     }
 }
 

@@ -17,6 +17,7 @@ mod catalog;
 mod file;
 mod format;
 mod image;
+mod map;
 mod named;
 mod npy;
 mod safetensors;
