@@ -1,7 +1,11 @@
 //! Tests of the tensor library, as a plain Cargo project uses it.
 
 mod autograd;
+mod errors;
+mod low_level;
+mod process;
 mod reference;
+mod views;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

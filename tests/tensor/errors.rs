@@ -1,0 +1,119 @@
+//! Mistakes name the op, the operands and the way out.
+
+use tensorbook::prelude::*;
+
+use crate::assert_refused;
+
+#[test]
+fn shapes() {
+    let a = Tensor::ones([2, 3]);
+    assert_refused(&["add", "[2, 3]", "[2]", "axis -1", "unsqueeze"], || &a + Tensor::ones([2]));
+    assert_refused(&["matmul", "[2, 3]", "[5, 3]", "Transposing"], || a.matmul(Tensor::ones([5, 3])));
+    assert_refused(&["matmul", "batch", "[2, 2, 3]"], || a.expand([2, 2, 3]).matmul(Tensor::ones([4, 3, 1])));
+    assert_refused(&["view", "[1, 3]", "axes 0 and 1", "reshape"], || a.t().view([6]));
+    assert_refused(&["reshape", "6 elements", "[4, -1]"], || a.reshape([4, -1]));
+    assert_refused(&["sum_dim", "[2, 3]", "axis 2", "-2 to -1"], || a.sum_dim(2));
+    assert_refused(&["sum_dim", "twice"], || a.sum_dim([1, -1]));
+    assert_refused(&["expand", "axis 1", "repeat"], || a.expand([2, 6]));
+    assert_refused(&["cat", "tensor 1", "[3, 2]", "axis 0"], || Tensor::cat([&a, &a.t()], 0));
+    assert_refused(&["max", "[0, 3]"], || a.narrow(0, 0, 0).max_dim(0));
+    assert_refused(&["item", "6 elements"], || a.item::<f32>());
+    assert_refused(&["new", "axis 1", "1", "2"], || Tensor::new(vec![vec![1], vec![2, 3]]));
+    assert_refused(&["from_vec", "3 values", "[2, 2]"], || Tensor::from_vec(vec![1, 2, 3], [2, 2]));
+    assert_refused(&["einsum", "size 2", "size 3"], || Tensor::einsum("ij,jk->ik", [&a, &a]));
+    assert_refused(&["linear", "[outputs, 3]", "[3, 2]"], || a.linear(&a.t(), None));
+    assert_refused(&["mse_loss", "[2, 3]", "[3]"], || a.mse_loss(a.select(0, 0)));
+    assert_refused(&["conv2d", "1 channels"], || {
+        a.view([1, 2, 3]).conv2d(&Tensor::ones([4, 3, 1, 1]), None, 1, 0)
+    });
+}
+
+#[test]
+fn indices() {
+    let a = Tensor::arange(6).reshape([2, 3]);
+    assert_refused(&["slice", "index 3", "axis 1", "[2, 3]"], || a.slice(s![0, 3]));
+    assert_refused(&["NumPy", "2..=4;-1"], || a.flatten().slice(s![4..1;-1]));
+    assert_refused(&["get", "-3", "axis 0"], || a.get::<i64>([-3, 0]));
+    assert_refused(&["as_strided", "slot 6", "6 elements"], || a.as_strided([4], [2], 0));
+    assert_refused(&["index_select", "index 3", "axis 1", "[2, 3]"], || {
+        a.index_select(1, Tensor::new([0, 3]))
+    });
+    assert_refused(&["embedding", "index -1"], || Tensor::new([-1]).embedding(&a));
+    assert_refused(&["gather", "size 0"], || Tensor::zeros([0]).gather(0, Tensor::new([0])));
+    assert_refused(&["cross_entropy", "index 3"], || a.cross_entropy(Tensor::new([0, 3])));
+    assert_refused(&["scatter_", "index 5"], || a.scatter_(1, &Tensor::new([[0, 5]]), 9));
+    assert_eq!(a, Tensor::arange(6).reshape([2, 3]));
+}
+
+#[test]
+fn dtypes() {
+    let (floats, ints) = (Tensor::ones([2]), Tensor::arange(2));
+    assert_refused(&["add_", "f32", "i64 [2]"], || ints.add_(0.5));
+    assert_refused(&["where_", "bool", "f32 [2]"], || floats.where_(1, 0));
+    assert_refused(&["gather", "integers", "f32"], || floats.gather(0, &floats));
+    assert_refused(&["bitwise_and", "f32"], || &floats & &floats);
+    assert_refused(&["sub", "bool"], || floats.gt(0) - floats.gt(0));
+    assert_refused(&["remainder", "zero"], || &ints % &ints);
+    assert_refused(&["pow", "-1.0"], || ints.pow(-1));
+    assert_refused(&["fill_", "u8", "300"], || ints.to(DType::U8).fill_(300));
+    assert_refused(&["to_vec", "-1", "usize"], || (-&ints).to_vec::<usize>());
+}
+
+#[test]
+fn a_literal_outside_the_dtype_does_not_wrap_before_it_is_used() {
+    let bytes = Tensor::new([0u8, 100, 255]);
+    assert!(bytes.lt(300).all().item::<bool>() && bytes.gt(-1).all().item::<bool>());
+    assert_eq!(bytes.clamp(-5, 300), bytes);
+    assert!(Tensor::new([0.1f32]).to(DType::F16).eq(0.1).item::<bool>());
+}
+
+#[test]
+fn writes() {
+    let a = Tensor::ones([3]);
+    assert_refused(&["add_", "one slot", "clone"], || a.expand([2, 3]).add_(1));
+    assert_refused(&["fill_", "one slot"], || a.unfold(0, 2, 1).fill_(0));
+    assert_refused(&["mul_", "[3]", "[2, 3]"], || a.mul_(Tensor::ones([2, 3])));
+    assert_eq!(a.to_vec::<f32>(), [1.0; 3]);
+}
+
+#[test]
+fn sizes_that_cannot_fit() {
+    assert_refused(&["ones", "memory", "4000.0 GB"], || Tensor::ones([1_000_000, 1_000_000]));
+    assert_refused(&["zeros", "memory"], || Tensor::zeros([1i64 << 40, 1 << 40]));
+    assert_refused(&["negative"], || Tensor::zeros([-1]));
+    assert_refused(&["64 axes"], || Tensor::zeros(vec![1; 65]));
+    let huge = Tensor::ones([1]).expand([1_000_000, 1_000_000]);
+    assert_refused(&["exp", "memory"], || huge.exp());
+    assert_refused(&["to_vec", "memory"], || huge.to_vec::<f32>());
+    assert_refused(&["arange"], || Tensor::arange_step(0, 1, 0));
+}
+
+#[test]
+fn optimisers() {
+    let w = Tensor::ones([2]).with_grad();
+    assert_refused(&["Sgd", "parameter 1", "with_grad"], || Sgd::new([&w, &Tensor::ones([2])], 0.1));
+    assert_refused(&["Adam", "parameter 0", "result of mul"], || Adam::new([&w * 0.1], 0.1));
+    assert_refused(&["twice"], || Sgd::new([&w, &w.named("again")], 0.1));
+    assert_refused(&["backward"], || Sgd::new([&w], 0.1).step());
+}
+
+#[test]
+fn assert_close_says_where_and_by_how_much() {
+    let expected = Tensor::new([[1.0f32, 2.0], [3.0, 4.0]]);
+    (&expected + 1e-6).assert_close(&expected);
+    let found = Tensor::new([[1.01f32, 2.0], [3.5, 4.0]]);
+    assert_refused(&["2 of 4", "[1, 0]", "3.5 where 3.0", "5.000e-1"], || found.assert_close(&expected));
+    assert_refused(&["NaN where 2.0"], || {
+        expected.masked_fill(&expected.eq(2), f32::NAN).assert_close(&expected)
+    });
+    assert_refused(&["[4]", "[2, 2]"], || expected.flatten().assert_close(&expected));
+    assert!(!found.allclose(&expected) && found.allclose_with(&expected, 0.2, 0.0));
+}
+
+#[test]
+fn equality_is_of_shapes_and_values() {
+    let m = Tensor::arange(4).reshape([2, 2]);
+    assert_eq!(m, m.t().contiguous().t().to(DType::F16));
+    assert_ne!(m, m.flatten());
+    assert_ne!(Tensor::new(16_777_217i64), Tensor::new(16_777_216f32));
+}
