@@ -1,17 +1,19 @@
 //! Spreads an op over the cores.
 //!
 //! The caller starts on the work at once and never waits for a helper to wake, so a split costs about a
-//! microsecond where a fork and join costs tens. Nested calls, concurrent calls and a forked process all just
-//! get less help.
+//! microsecond where a fork and join costs tens. Nested calls, concurrent calls and a forked process just
+//! get no help.
 #![allow(unsafe_code)]
 
 use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
-use std::thread::Thread;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
 
 use crate::host::{check_interrupt, interrupt_requested};
 
@@ -93,27 +95,33 @@ struct Share {
     end: usize,
 }
 
-struct Job {
-    /// Borrowed from the caller, who stays until `active` is 0 and no task can be claimed.
-    task: *const (dyn Fn(usize) + Sync),
-    shares: Box<[Share]>,
-    active: AtomicUsize,
+struct Job<'a> {
+    task: &'a (dyn Fn(usize) + Sync),
+    shares: &'a [Share],
     stopped: AtomicBool,
     interrupted_at: OnceLock<Instant>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-// SAFETY: `task` points to a `Sync` closure and is called only while its owner waits.
-unsafe impl Send for Job {}
-// SAFETY: as above.
-unsafe impl Sync for Job {}
+/// Where the one job that helpers may join is posted. It is a single cache line, since each line that crosses
+/// between cores costs as much as a tiny op.
+#[repr(align(64))]
+struct Board {
+    /// How many helpers have joined, then the bits below, then how many jobs there have been.
+    state: AtomicU64,
+    /// On the stack of its caller, who stays while it is open or a helper has joined.
+    job: AtomicPtr<Job<'static>>,
+}
 
-static JOB: Mutex<Option<Arc<Job>>> = Mutex::new(None);
-static JOBS_POSTED: AtomicUsize = AtomicUsize::new(0);
-static HELPERS: LazyLock<Vec<Thread>> = LazyLock::new(|| {
+const TAKEN: u64 = 1 << 16;
+const OPEN: u64 = 1 << 17;
+const ONE_JOB: u64 = 1 << 18;
+
+static BOARD: Board = Board { state: AtomicU64::new(0), job: AtomicPtr::new(std::ptr::null_mut()) };
+static HELPERS: LazyLock<Vec<JoinHandle<()>>> = LazyLock::new(|| {
     let spawn =
         |seat| std::thread::Builder::new().name(format!("tensorbook-{seat}")).spawn(move || help(seat));
-    (1..num_threads()).filter_map(|seat| spawn(seat).ok()).map(|helper| helper.thread().clone()).collect()
+    (1..num_threads()).filter_map(|seat| spawn(seat).ok()).collect()
 });
 
 fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
@@ -123,74 +131,80 @@ fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 fn run(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     let seats = num_threads().min(tasks);
     let boundary = |seat: usize| tasks / seats * seat + seat.min(tasks % seats);
-    let job = Arc::new(Job {
-        // SAFETY: this only erases the lifetime; see the field.
-        task: unsafe {
-            std::mem::transmute::<&(dyn Fn(usize) + Sync), &'static (dyn Fn(usize) + Sync)>(task)
-        },
-        shares: (0..seats)
-            .map(|seat| Share { next: boundary(seat).into(), end: boundary(seat + 1) })
-            .collect(),
-        active: AtomicUsize::new(0),
-        stopped: AtomicBool::new(false),
+    let mut shares = SmallVec::<[Share; 4]>::new();
+    shares.extend((0..seats).map(|seat| Share { next: boundary(seat).into(), end: boundary(seat + 1) }));
+    let job = Job {
+        task,
+        shares: &shares,
+        stopped: false.into(),
         interrupted_at: OnceLock::new(),
-        panic: Mutex::new(None),
-    });
+        panic: None.into(),
+    };
     let helpers = &HELPERS[..HELPERS.len().min(seats - 1)];
-    *lock(&JOB) = Some(job.clone());
-    JOBS_POSTED.fetch_add(1, Ordering::Release);
-    helpers.iter().for_each(Thread::unpark);
-    job.work(0);
-    let mut spins = 0;
-    while job.active.load(Ordering::SeqCst) != 0 {
-        pause(&mut spins);
+    let is_posted = BOARD.state.fetch_or(TAKEN, Ordering::Acquire) & TAKEN == 0;
+    if is_posted {
+        BOARD.job.store((&raw const job).cast_mut().cast(), Ordering::Relaxed);
+        BOARD.state.fetch_add(OPEN + ONE_JOB, Ordering::Release);
+        helpers.iter().for_each(|helper| helper.thread().unpark());
     }
-    if let Some(payload) = lock(&job.panic).take() {
+    job.work(0);
+    if is_posted {
+        let (mut state, mut spins) = (BOARD.state.fetch_and(!OPEN, Ordering::Acquire), 0);
+        while !state.is_multiple_of(TAKEN) {
+            pause(&mut spins);
+            state = BOARD.state.load(Ordering::Acquire);
+        }
+        BOARD.state.fetch_and(!TAKEN, Ordering::Release);
+    }
+    if let Some(payload) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
         resume_unwind(payload);
     }
 }
 
-impl Job {
+impl Job<'_> {
+    /// Does tasks until none is left. It never unwinds.
     fn work(&self, seat: usize) {
         let _busy = crate::scoped::Restore::set(&BUSY, true);
-        self.active.fetch_add(1, Ordering::SeqCst);
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.claim_tasks(seat))) {
-            self.stopped.store(true, Ordering::SeqCst);
+            self.stopped.store(true, Ordering::Relaxed);
             lock(&self.panic).get_or_insert(payload);
         }
-        self.active.fetch_sub(1, Ordering::SeqCst);
     }
 
     fn claim_tasks(&self, seat: usize) {
         for share in self.shares.iter().cycle().skip(seat).take(self.shares.len()) {
-            while !self.stopped.load(Ordering::SeqCst) {
-                let task = share.next.fetch_add(1, Ordering::SeqCst);
-                if task >= share.end {
-                    break;
-                }
+            while share.next.load(Ordering::Relaxed) < share.end && !self.stopped.load(Ordering::Relaxed) {
                 if interrupt_requested()
                     && self.interrupted_at.get_or_init(Instant::now).elapsed() > INTERRUPT_GRACE
                 {
                     check_interrupt();
                 }
-                // SAFETY: this thread counted itself active before it claimed the task, so the caller waits.
-                unsafe { (*self.task)(task) };
+                let task = share.next.fetch_add(1, Ordering::Relaxed);
+                if task < share.end {
+                    (self.task)(task);
+                }
             }
         }
     }
 }
 
 fn help(seat: usize) {
-    let mut seen = 0;
+    let (mut last_job, mut idle_since, mut spins) = (0, Instant::now(), 0usize);
     loop {
-        let (idle_since, mut spins) = (Instant::now(), 0);
-        while JOBS_POSTED.load(Ordering::Acquire) == seen {
-            if idle_since.elapsed() < LINGER { pause(&mut spins) } else { std::thread::park() }
-        }
-        seen = JOBS_POSTED.load(Ordering::Acquire);
-        let job = lock(&JOB).clone();
-        if let Some(job) = job.filter(|job| seat < job.shares.len()) {
-            job.work(seat);
+        let join = |state: u64| (state & OPEN != 0 && state / ONE_JOB != last_job).then_some(state + 1);
+        if let Ok(state) = BOARD.state.fetch_update(Ordering::Acquire, Ordering::Relaxed, join) {
+            // SAFETY: this thread joined while the job was open, so its caller waits.
+            let job = unsafe { &*BOARD.job.load(Ordering::Relaxed) };
+            if seat < job.shares.len() {
+                job.work(seat);
+            }
+            BOARD.state.fetch_sub(1, Ordering::Release);
+            (last_job, idle_since, spins) = (state / ONE_JOB, Instant::now(), 1);
+        } else if spins.is_multiple_of(64) && idle_since.elapsed() > LINGER {
+            std::thread::park();
+            idle_since = Instant::now();
+        } else {
+            pause(&mut spins);
         }
     }
 }
@@ -198,5 +212,5 @@ fn help(seat: usize) {
 /// Waits a moment, and now and then lets another thread have the core.
 fn pause(spins: &mut usize) {
     *spins += 1;
-    if spins.is_multiple_of(128) { std::thread::yield_now() } else { std::hint::spin_loop() }
+    if spins.is_multiple_of(256) { std::thread::yield_now() } else { std::hint::spin_loop() }
 }

@@ -48,26 +48,32 @@ fn detect() -> Level {
 /// functions that it calls `#[inline(always)]`.
 #[inline(always)]
 pub(crate) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx2,fma,f16c,bmi2,popcnt")]
-        fn avx2<R>(body: impl FnOnce() -> R) -> R {
-            body()
-        }
-
-        #[target_feature(enable = "avx2,fma,f16c,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
-        fn avx512<R>(body: impl FnOnce() -> R) -> R {
-            body()
-        }
-
-        match level() {
-            // SAFETY: `detect` found each of the function's features.
-            Level::Avx512 => return unsafe { avx512(body) },
-            // SAFETY: as above.
-            Level::Avx2 => return unsafe { avx2(body) },
-            Level::Baseline => {}
-        }
+    match level() {
+        // SAFETY: `detect` found each of the function's features.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { avx512(body) },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { avx2(body) },
+        _ => baseline(body),
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,f16c,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+pub(crate) fn avx512<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,f16c,bmi2,popcnt")]
+pub(crate) fn avx2<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+/// Kept out of line, so that choosing a level does not pay for this one's stack frame.
+#[inline(never)]
+pub(crate) fn baseline<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 

@@ -167,7 +167,7 @@ fn threads_can_write_each_others_operands() {
             scope.spawn(move || {
                 for _ in 0..200 {
                     target.add_(1).lerp_(source, 0.0);
-                    assert_eq!(source.var().item::<f32>(), 0.0, "a write was seen half done");
+                    assert_eq!(source.clone().var().item::<f32>(), 0.0, "a write was seen half done");
                 }
             });
         }

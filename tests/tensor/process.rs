@@ -206,7 +206,7 @@ fn a_mistake_is_reported_at_the_callers_line() {
             &|| a.add_(a.t()),
             &|| a.var_dim(3),
             &|| a.softmax(2),
-            &|| huge.softmax(0),
+            &|| huge.softmax(1),
             &|| a.gather(0, Tensor::new([[5]])),
             &|| Tensor::stack([&a, &a.t()], 0),
             &|| Tensor::einsum("ij,ij->k", [&a, &a]),

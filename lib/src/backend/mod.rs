@@ -38,6 +38,7 @@ pub(crate) trait Backend: Sync {
 }
 
 /// The back end of a device.
+#[inline]
 pub(crate) fn of(device: Device) -> Result<&'static dyn Backend> {
     match device {
         Device::Cpu => Ok(&cpu::Cpu),

@@ -48,10 +48,14 @@ pub fn expm1<T: Float>(x: T) -> T {
 
 #[inline(always)]
 pub fn tanh<T: Float>(x: T) -> T {
+    // As `reduced_exp`, less what cannot show in the result: the low part of ln(2), and large arguments.
     let doubled = x.abs() * T::of(2.0);
-    let (k, p) = reduced_exp(if T::of(40.0) < doubled { T::of(40.0) } else { doubled });
+    let doubled = if T::of(40.0) < doubled { T::of(40.0) } else { doubled };
+    let k = doubled.mul_add(T::of(LOG2_E), T::ROUNDER) - T::ROUNDER;
+    let r = k.mul_add(-T::LN_2[0], doubled);
     let scale = k.two_to_the();
-    (scale.mul_add(p, scale - T::of(1.0)) / scale.mul_add(p, scale + T::of(1.0))).copysign(x)
+    let grown = scale.mul_add((r * r).mul_add(polynomial(r, T::EXP), r), scale - T::of(1.0));
+    (grown / (grown + T::of(2.0))).copysign(x)
 }
 
 /// `(k, l)` with `ln(x) = k * ln(2) + l`, for a positive, finite `x`.

@@ -9,7 +9,35 @@ use crate::Result;
 use crate::error::{bail, ensure};
 
 /// One value for each axis, kept inline for the usual ranks.
-pub(crate) type Dims<T> = SmallVec<[T; 5]>;
+pub(crate) type Dims<T> = SmallVec<[T; INLINE]>;
+
+const INLINE: usize = 5;
+
+/// A copy of a list. For the usual ranks this is a few moves, where `from_slice` calls `memcpy`.
+#[inline]
+pub(crate) fn dims<T: Copy + Default>(values: &[T]) -> Dims<T> {
+    match values.len() {
+        len @ ..=INLINE => {
+            Dims::from_buf_and_len(std::array::from_fn(|at| values.get(at).copied().unwrap_or_default()), len)
+        }
+        _ => Dims::from_slice(values),
+    }
+}
+
+#[inline]
+pub(crate) fn zeros<T: Copy + Default>(len: usize) -> Dims<T> {
+    if len <= INLINE {
+        Dims::from_buf_and_len([T::default(); INLINE], len)
+    } else {
+        Dims::from_elem(T::default(), len)
+    }
+}
+
+/// Equality of shapes, without the call to `memcmp` that `==` makes.
+#[inline]
+pub(crate) fn same(a: &[usize], b: &[usize]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
+}
 
 /// A size, an axis or an index, of whichever integer type is at hand.
 pub trait Int: Copy {
@@ -115,7 +143,7 @@ macro_rules! owned_lists {
 
         impl From<&[$type]> for $name {
             fn from(values: &[$type]) -> Self {
-                Self(Dims::from_slice(values))
+                Self(dims(values))
             }
         }
 
@@ -173,6 +201,7 @@ owned_lists! {
     Strides: isize;
 }
 
+#[inline]
 pub(crate) fn list(ints: &dyn Ints) -> Dims<isize> {
     let mut list = Dims::new();
     ints.each(&mut |value| list.push(value));

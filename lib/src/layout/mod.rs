@@ -10,10 +10,8 @@ mod views;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use smallvec::smallvec;
-
 pub use indices::{Indices, Position};
-pub(crate) use ints::{Dims, axis, axis_set, list, sizes};
+pub(crate) use ints::{Dims, axis, axis_set, dims, list, same, sizes, zeros};
 pub use ints::{Int, Ints, Shape, Strides};
 pub use reshape::{Reshape, ReshapeConflict};
 pub use slice::{Index, IntoIndex, IntoRange};
@@ -50,29 +48,32 @@ impl Layout {
 
     /// A layout with any strides, checked against a storage of `slots` elements.
     pub(crate) fn within(shape: &[usize], strides: &[isize], offset: usize, slots: usize) -> Result<Self> {
-        let layout = Self { shape: Dims::from_slice(shape), strides: Dims::from_slice(strides), offset };
+        let layout = Self { shape: dims(shape), strides: dims(strides), offset };
         layout.check_fits(slots)?;
         Ok(layout)
     }
 
     /// The row-major layout of `shape`.
+    #[inline]
     pub fn contiguous(shape: &[usize]) -> Result<Self> {
         check_shape(shape)?;
         Ok(Self::packed(shape, 0..shape.len()))
     }
 
     /// A layout without gaps, whose axes lie in memory in the given order, slowest first.
+    #[inline]
     fn packed(shape: &[usize], order: impl DoubleEndedIterator<Item = usize>) -> Self {
-        let mut strides: Dims<isize> = smallvec![0; shape.len()];
+        let mut strides: Dims<isize> = zeros(shape.len());
         let mut stride = 1;
         for axis in order.rev() {
             strides[axis] = stride;
             stride *= shape[axis].max(1) as isize;
         }
-        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+        Self { shape: dims(shape), strides, offset: 0 }
     }
 
     /// The layout for a copy: no gaps, with the axes in this layout's order in memory.
+    #[inline]
     pub(crate) fn compact(&self) -> Self {
         let repeats = || self.axes().any(|(size, stride)| size > 1 && stride == 0);
         if self.is_contiguous() || repeats() {
@@ -114,6 +115,7 @@ impl Layout {
     }
 
     /// The size of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -129,11 +131,13 @@ impl Layout {
     }
 
     /// The number of axes.
+    #[inline]
     pub fn ndim(&self) -> usize {
         self.shape.len()
     }
 
     /// The number of elements.
+    #[inline]
     pub fn numel(&self) -> usize {
         self.shape.iter().product()
     }
@@ -159,6 +163,7 @@ impl Layout {
     }
 
     /// Whether the elements follow one another in row-major order. Axes of size 1 may have any stride.
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         let mut expected = 1;
         for (size, stride) in self.axes().rev() {
@@ -168,6 +173,12 @@ impl Layout {
             expected *= size as isize;
         }
         true
+    }
+
+    /// Whether this is a contiguous layout of `shape`.
+    #[inline]
+    pub(crate) fn is_contiguous_as(&self, shape: &[usize]) -> bool {
+        same(&self.shape, shape) && self.is_contiguous()
     }
 
     /// Whether the elements fill their span exactly, in any order.
@@ -217,17 +228,19 @@ impl Layout {
 
 /// Copies the lists whole, which the derived form would do element by element.
 impl Clone for Layout {
+    #[inline]
     fn clone(&self) -> Self {
         let Self { shape, strides, offset } = self;
-        Self { shape: Dims::from_slice(shape), strides: Dims::from_slice(strides), offset: *offset }
+        Self { shape: dims(shape), strides: dims(strides), offset: *offset }
     }
 }
 
 /// The number of elements of `shape`, if it is within the limits.
+#[inline]
 fn check_shape(shape: &[usize]) -> Result<usize> {
     ensure!(shape.len() <= MAX_RANK, "a tensor can have {MAX_RANK} axes at most, not {}", shape.len());
     match shape.iter().try_fold(1usize, |count, &size| count.checked_mul(size.max(1))) {
-        Some(count) if count <= MAX_ELEMENTS => Ok(if shape.contains(&0) { 0 } else { count }),
+        Some(count) if count <= MAX_ELEMENTS => Ok(shape.iter().product()),
         _ => bail!("shape {shape:?} has more elements than any memory can hold"),
     }
 }
@@ -235,7 +248,7 @@ fn check_shape(shape: &[usize]) -> Result<usize> {
 /// The shape that two shapes broadcast to.
 pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Dims<usize>> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Dims::from_slice(long);
+    let mut shape = dims(long);
     for (back, (size, &other)) in shape.iter_mut().rev().zip(short.iter().rev()).enumerate() {
         if *size == 1 {
             *size = other;

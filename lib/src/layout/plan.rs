@@ -22,9 +22,18 @@ impl Axis {
     /// A loop that runs once.
     pub const SINGLE: Self = Self { size: 1, strides: [0; MAX_OPERANDS] };
 
+    /// Whether one longer loop can do the work of this one inside `outer`.
+    fn continues_into(&self, outer: &Self) -> bool {
+        self.strides.iter().zip(outer.strides).all(|(stride, outer)| stride * self.size as isize == outer)
+    }
+
     /// The loop over blocks of `len` steps of this one.
+    #[inline]
     pub fn blocks(&self, len: usize) -> Self {
-        Self { size: self.size.div_ceil(len), strides: self.strides.map(|stride| stride * len as isize) }
+        Self {
+            size: if len >= self.size { 1 } else { self.size.div_ceil(len) },
+            strides: self.strides.map(|stride| stride * len as isize),
+        }
     }
 }
 
@@ -41,9 +50,30 @@ impl Plan {
     /// Plans a walk over `shape`, which has elements, in the memory order of operand `lead`.
     ///
     /// Each layout must broadcast to `shape`; `None` stands for a scalar.
+    #[inline]
     pub fn new<'a>(shape: &[usize], layouts: impl Iterator<Item = Option<&'a Layout>>, lead: usize) -> Self {
-        let mut axes: Axes = shape.iter().rev().map(|&size| Axis { size, ..Axis::SINGLE }).collect();
+        let mut listed = [None; MAX_OPERANDS];
+        let (mut flat, mut is_flat) = (Axis { size: shape.iter().product(), ..Axis::SINGLE }, true);
         for (operand, layout) in layouts.enumerate() {
+            listed[operand] = layout;
+            match layout {
+                Some(layout) if layout.is_contiguous_as(shape) => flat.strides[operand] = 1,
+                Some(layout) => is_flat &= layout.numel() == 1,
+                None => {}
+            }
+        }
+        if is_flat {
+            return Self {
+                axes: Axes::from_buf_and_len([flat, Axis::SINGLE, Axis::SINGLE], usize::from(flat.size > 1)),
+            };
+        }
+        Self::reordered(shape, &listed, lead)
+    }
+
+    fn reordered(shape: &[usize], layouts: &[Option<&Layout>], lead: usize) -> Self {
+        let mut axes = Axes::new();
+        shape.iter().rev().for_each(|&size| axes.push(Axis { size, ..Axis::SINGLE }));
+        for (operand, layout) in layouts.iter().enumerate() {
             let Some(layout) = layout else { continue };
             assert!(layout.ndim() <= shape.len(), "an operand does not broadcast");
             for (axis, (size, stride)) in axes.iter_mut().zip(layout.axes().rev()) {
@@ -58,7 +88,7 @@ impl Plan {
             let axis = axes[at];
             match axes[..merged].last_mut() {
                 _ if axis.size == 1 => {}
-                Some(inner) if inner.strides.map(|stride| stride * inner.size as isize) == axis.strides => {
+                Some(inner) if inner.continues_into(&axis) => {
                     inner.size *= axis.size;
                 }
                 _ => {
@@ -77,6 +107,16 @@ pub(crate) fn count(axes: &[Axis]) -> usize {
     axes.iter().map(|axis| axis.size).product()
 }
 
+/// Removes the fastest axis that has `enough` steps, or else the longest.
+#[inline]
+pub(crate) fn take_long_axis(axes: &mut Axes, enough: usize) -> Axis {
+    let longest = || (0..axes.len()).max_by_key(|&at| axes[at].size);
+    match axes.iter().position(|axis| axis.size >= enough).or_else(longest) {
+        Some(at) if at + 1 < axes.len() => axes.remove(at),
+        _ => axes.pop().unwrap_or(Axis::SINGLE),
+    }
+}
+
 /// A place in a nest of loops.
 pub(crate) struct Cursor<'a> {
     axes: &'a [Axis],
@@ -88,8 +128,9 @@ pub(crate) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     /// The place after `steps` steps.
+    #[inline]
     pub fn at(axes: &'a [Axis], mut steps: usize) -> Self {
-        let mut cursor = Self { axes, index: Dims::from_elem(0, axes.len()), offsets: Steps::default() };
+        let mut cursor = Self { axes, index: super::zeros(axes.len()), offsets: Steps::default() };
         for (axis, at) in axes.iter().zip(&mut cursor.index) {
             if steps == 0 {
                 break;

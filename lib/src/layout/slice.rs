@@ -112,6 +112,7 @@ ranges! {
 }
 
 impl Layout {
+    #[inline]
     pub(super) fn slice(&self, indices: &[Index]) -> Result<Self> {
         let used = indices.iter().filter(|index| matches!(index, Index::At(_) | Index::Range { .. })).count();
         ensure!(used <= self.ndim(), "{used} indices are too many for shape {:?}", self.shape);
@@ -154,6 +155,7 @@ impl Layout {
 }
 
 /// The first position visited, and how many are.
+#[inline]
 fn resolve_range(start: isize, end: isize, step: isize, size: usize) -> Result<(usize, usize)> {
     let size = size as isize;
     let clamp = |bound: isize| (if bound < 0 { bound + size } else { bound }).clamp(0, size) as usize;

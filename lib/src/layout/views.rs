@@ -25,6 +25,7 @@ pub(crate) enum View<'a> {
 
 impl Layout {
     /// The layout that `view` makes of this one. It has yet to pass the validator.
+    #[inline]
     pub(crate) fn view(&self, view: View) -> Result<Self> {
         let axis = |dim| axis(dim, &self.shape);
         match view {
@@ -66,6 +67,7 @@ impl Layout {
         Ok(self.pick(order.iter().filter_map(|&dim| wrap(dim, shape.len()))))
     }
 
+    #[inline]
     fn transpose(&self, a: usize, b: usize) -> Self {
         let mut layout = self.clone();
         layout.shape.swap(a, b);
@@ -180,12 +182,14 @@ impl Layout {
         layout
     }
 
+    #[inline]
     pub(super) fn push(&mut self, size: usize, stride: isize) {
         self.shape.push(size);
         self.strides.push(stride);
     }
 
     /// Moves the offset. Only a layout without elements can fall short of 0 or overflow, and then it stays.
+    #[inline]
     pub(super) fn advance(&mut self, steps: usize, stride: isize) {
         let moved = self.offset.checked_add_signed((steps as isize).saturating_mul(stride));
         self.offset = moved.filter(|&offset| offset <= super::MAX_ELEMENTS).unwrap_or(self.offset);

@@ -9,7 +9,7 @@ use crate::backend::{self, Kernel, Operand};
 use crate::error::{OrPanic, ensure};
 use crate::formula::{Formula, GRADIENT, INPUTS, Kind, RESULT, Step};
 use crate::layout::plan::{MAX_OPERANDS, Plan};
-use crate::layout::{Dims, broadcast_shapes};
+use crate::layout::{Dims, broadcast_shapes, dims, same};
 use crate::tensor::graph::{Backward, RECORDING};
 use crate::{DType, Layout, Result, Scalar, Tensor};
 
@@ -44,6 +44,7 @@ impl Types {
 }
 
 /// PyTorch's rule: a 0-d tensor, and then a literal, matters only if it is of a higher category.
+#[inline]
 pub(super) fn promote(args: &[Arg]) -> DType {
     let mut tiers = [None::<DType>; 3];
     for arg in args {
@@ -56,19 +57,24 @@ pub(super) fn promote(args: &[Arg]) -> DType {
 }
 
 /// The shape that the tensors among `args` broadcast to.
+#[inline]
 pub(super) fn common_shape(args: &[Arg]) -> Result<Dims<usize>> {
     let mut shapes = args.iter().filter_map(|arg| Some(arg.tensor()?.dims()));
-    let first = Dims::from_slice(shapes.next().unwrap_or_default());
-    shapes.try_fold(
-        first,
-        |shape, other| if *shape == *other { Ok(shape) } else { broadcast_shapes(&shape, other) },
-    )
+    let mut shape = dims(shapes.next().unwrap_or_default());
+    for other in shapes {
+        if !same(&shape, other) {
+            shape = broadcast_shapes(&shape, other)?;
+        }
+    }
+    Ok(shape)
 }
 
-/// The operands of a kernel that evaluates a formula.
+/// The output and then the arguments, as the first operands of a kernel.
 #[inline]
-pub(super) fn operands<'a>(output: Operand<'a>, args: &[Arg<'a>]) -> SmallVec<[Operand<'a>; MAX_OPERANDS]> {
-    std::iter::once(output).chain(args.iter().map(|arg| arg.operand())).collect()
+pub(super) fn operands<'a>(output: Operand<'a>, args: &[Arg<'a>]) -> [Operand<'a>; MAX_OPERANDS] {
+    let mut operands = [output; MAX_OPERANDS];
+    operands[1..].iter_mut().zip(args).for_each(|(operand, arg)| *operand = arg.operand());
+    operands
 }
 
 impl Tensor {
@@ -81,12 +87,13 @@ impl Tensor {
         result.record_formula(op, formula, args, Self::shallow_clone)
     }
 
+    #[inline]
     fn evaluate(formula: &'static Formula, types: Types, args: &[Arg]) -> Result<Self> {
         let shape = common_shape(args)?;
         let mut tensors = args.iter().filter_map(|arg| arg.tensor());
         let device = tensors.clone().next().expect("one argument is a tensor").device();
         // Following an operand's order in memory lets both be walked without a transpose.
-        let layout = match tensors.find(|tensor| *tensor.dims() == *shape) {
+        let layout = match tensors.find(|tensor| same(tensor.dims(), &shape)) {
             Some(model) => model.layout().compact(),
             None => Layout::contiguous(&shape)?,
         };
@@ -100,17 +107,17 @@ impl Tensor {
         if self.numel() == 0 {
             return Ok(());
         }
-        let mut operands = operands(self.operand(), args);
+        let operands = &mut operands(self.operand(), args)[..=args.len()];
         if formula.kind == Kind::Test && types.common.is_float() {
             // So that a half-precision 0.1 equals the literal 0.1.
-            for operand in &mut operands {
+            for operand in operands.iter_mut() {
                 if let Operand::Scalar(scalar) = operand {
                     *scalar = scalar.rounded_to(types.common);
                 }
             }
         }
         let plan = Plan::new(self.dims(), operands.iter().map(Operand::layout), 0);
-        backend::launch(&Kernel::Map { formula, compute: types.compute, plan }, &operands)
+        backend::launch(&Kernel::Map { formula, compute: types.compute, plan }, operands)
     }
 
     /// Records this tensor as made from `formula`. `spread` turns its gradient into that of the formula's value.

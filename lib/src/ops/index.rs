@@ -6,7 +6,7 @@ use super::{Arg, Operand};
 use crate::backend::{self, Fused, Indexed, Kernel};
 use crate::error::OrPanic;
 use crate::layout::plan::Plan;
-use crate::layout::{Dims, Int, View, broadcast_shapes};
+use crate::layout::{Int, View, broadcast_shapes, dims, zeros};
 use crate::{DType, Layout, Result, Tensor};
 
 impl Tensor {
@@ -24,10 +24,13 @@ impl Tensor {
             "{op}: the index has shape {:?}, not one axis; flatten it, or use gather",
             index.dims()
         );
-        let (mut along, mut shape): (Dims<usize>, _) =
-            (Dims::from_elem(1, self.ndim()), Dims::from_slice(self.dims()));
-        (along[axis], shape[axis]) = (index.numel(), index.numel());
-        self.gathered(op, dim, &index.as_index(op).reshape(&*along).expand(&*shape))
+        let (mut shape, mut strides) = (dims(self.dims()), zeros(self.ndim()));
+        shape[axis] = index.numel();
+        let index = index.as_index(op);
+        strides[axis] = index.strides().first().copied().unwrap_or(0);
+        let spread =
+            Layout::new(&shape, &strides, index.offset()).and_then(|layout| index.try_alias(layout, false));
+        self.gathered(op, dim, &spread.or_panic(op))
     }
 
     /// A tensor of the index's shape: for `dim` 1, `result[i][j] = self[i][index[i][j]]`.

@@ -41,11 +41,13 @@ impl Over {
     }
 
     /// The shape of the result.
+    #[inline]
     fn shape(self, input: &[usize]) -> Dims<usize> {
-        let sizes = input.iter().enumerate();
-        sizes
-            .filter_map(|(axis, &size)| if self.has(axis) { self.keepdim.then_some(1) } else { Some(size) })
-            .collect()
+        let mut shape = Dims::new();
+        for (axis, &size) in input.iter().enumerate().filter(|(axis, _)| self.keepdim || !self.has(*axis)) {
+            shape.push(if self.has(axis) { 1 } else { size });
+        }
+        shape
     }
 
     /// How many values go into each result.
@@ -142,11 +144,12 @@ impl Tensor {
             result.assign(Operand::Scalar(Scalar::Float(empty)))?;
             return Ok(result);
         }
-        let kept = Layout::contiguous(&over.keeping().shape(shape))?;
-        let operands = operands(result.operand_with(&kept), args);
+        let broadcasts = over.keepdim || result.ndim() == 0;
+        let kept = if broadcasts { None } else { Some(Layout::contiguous(&over.keeping().shape(shape))?) };
+        let operands =
+            &operands(result.operand_with(kept.as_ref().unwrap_or(result.layout())), args)[..=args.len()];
         let plan = Plan::new(shape, operands.iter().map(Operand::layout), 1);
-        backend::launch(&Kernel::Reduce { reduction, plan }, &operands)?;
-        drop(operands);
+        backend::launch(&Kernel::Reduce { reduction, plan }, operands)?;
         Ok(result)
     }
 

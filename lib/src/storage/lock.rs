@@ -35,6 +35,7 @@ thread_local! {
 }
 
 impl<'a> Guard<'a> {
+    #[inline]
     fn new(storage: &'a Storage, access: Access) -> Result<Self> {
         let lock = &storage.0.lock;
         if access == Access::Read {
@@ -85,35 +86,37 @@ impl Storage {
 
 /// The locks of one op.
 pub(crate) struct Locks<'a> {
-    _guards: SmallVec<[Guard<'a>; 4]>,
+    guards: SmallVec<[Guard<'a>; 4]>,
 }
 
 impl<'a> Locks<'a> {
     /// Locks each storage once, in order of id, so that two ops never wait for each other.
-    pub fn new(wanted: impl Iterator<Item = (&'a Storage, Access)>) -> Result<Self> {
+    #[inline]
+    pub fn new(wanted: impl Iterator<Item = (&'a Storage, Access)> + Clone) -> Result<Self> {
         Self::take(wanted, true)
     }
 
     /// As [`new`](Self::new), for a copy that a device will itself order after the copies in flight.
-    pub fn for_queueing(wanted: impl Iterator<Item = (&'a Storage, Access)>) -> Result<Self> {
+    pub fn for_queueing(wanted: impl Iterator<Item = (&'a Storage, Access)> + Clone) -> Result<Self> {
         Self::take(wanted, false)
     }
 
     #[inline]
-    fn take(wanted: impl Iterator<Item = (&'a Storage, Access)>, settled: bool) -> Result<Self> {
-        let mut wanted: SmallVec<[(&Storage, Access); 6]> = wanted.collect();
-        wanted.sort_unstable_by_key(|(storage, access)| (storage.id(), *access));
-        let mut guards = SmallVec::new();
-        let mut previous = None;
-        for &(storage, access) in &wanted {
-            if previous.replace(storage.id()) != Some(storage.id()) {
-                guards.push(Guard::new(storage, access)?);
-                if settled {
-                    storage.settle(access)?;
-                }
+    fn take(wanted: impl Iterator<Item = (&'a Storage, Access)> + Clone, settled: bool) -> Result<Self> {
+        let (mut locks, mut next_id) = (Self { guards: SmallVec::new() }, 0);
+        // There are few, so finding the next each time is quicker than sorting.
+        while let Some((storage, access)) = wanted
+            .clone()
+            .filter(|(storage, _)| storage.id() >= next_id)
+            .min_by_key(|(storage, access)| (storage.id(), *access))
+        {
+            locks.guards.push(Guard::new(storage, access)?);
+            if settled {
+                storage.settle(access)?;
             }
+            next_id = storage.id() + 1;
         }
-        Ok(Self { _guards: guards })
+        Ok(locks)
     }
 }
 

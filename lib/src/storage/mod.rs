@@ -69,6 +69,7 @@ impl<F: FnOnce()> Drop for Release<F> {
 }
 
 impl Storage {
+    #[inline]
     fn new(memory: Memory, nbytes: usize, device: Device) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
@@ -88,6 +89,7 @@ impl Storage {
     }
 
     /// Main memory that is zeroed only if asked: otherwise it may hold the bytes of a dropped tensor.
+    #[inline]
     pub(crate) fn on_host(nbytes: usize, zeroed: bool) -> Result<Self> {
         if let Some(storage) = allocator::allocate(nbytes, zeroed)? {
             return Ok(storage);

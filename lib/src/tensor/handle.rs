@@ -74,6 +74,7 @@ impl Tensor {
     }
 
     /// A tensor with a packed layout and unspecified values, for a kernel to write.
+    #[inline]
     pub(crate) fn allocate(layout: Layout, dtype: DType, device: Device) -> Result<Self> {
         let storage = backend::of(device)?.allocate(layout.numel() * dtype.size());
         let storage = storage.map_err(|error| error.context(format_args!("{dtype} {:?}", layout.shape())))?;

@@ -20,6 +20,7 @@ impl Tensor {
     }
 
     /// A contiguous tensor with unspecified values, on this tensor's device.
+    #[inline]
     pub(crate) fn blank(&self, shape: &[usize], dtype: DType) -> Result<Self> {
         Self::allocate(Layout::contiguous(shape)?, dtype, self.device())
     }
@@ -49,6 +50,7 @@ impl Tensor {
     }
 
     /// A copy in a packed layout of the same shape.
+    #[inline]
     pub(crate) fn copy_as(&self, layout: Layout, dtype: DType) -> Result<Self> {
         let copy = Self::allocate(layout, dtype, self.device())?;
         copy.assign(self.operand())?;

@@ -113,6 +113,7 @@ impl Tensor {
     }
 
     /// The shape, borrowed.
+    #[inline]
     pub(crate) fn dims(&self) -> &[usize] {
         self.layout().shape()
     }

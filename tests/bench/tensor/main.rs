@@ -10,8 +10,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
-const SAMPLES: usize = 7;
-const SECONDS_A_SAMPLE: f64 = 0.004;
+const SAMPLES: usize = 15;
+const SECONDS_A_SAMPLE: f64 = 0.002;
 /// Long enough for the threads of the last library to stop spinning.
 const REST: Duration = Duration::from_millis(15);
 
@@ -42,7 +42,7 @@ impl Peer {
     }
 }
 
-/// The median time of a call. Its result is allocated and freed within that.
+/// The time of a call in the quickest sample, which other programs disturb least. Its result is allocated and freed within that.
 fn seconds(call: &mut dyn FnMut()) -> f64 {
     let mut time = |calls: usize| {
         let start = Instant::now();
@@ -51,9 +51,7 @@ fn seconds(call: &mut dyn FnMut()) -> f64 {
     };
     time(1);
     let calls = (0..).map(|doublings| 1 << doublings).find(|&calls| time(calls) >= SECONDS_A_SAMPLE).unwrap();
-    let mut samples: Vec<f64> = (0..SAMPLES).map(|_| time(calls) / calls as f64).collect();
-    samples.sort_by(f64::total_cmp);
-    samples[SAMPLES / 2]
+    (0..SAMPLES).map(|_| time(calls) / calls as f64).fold(f64::INFINITY, f64::min)
 }
 
 struct Bench {

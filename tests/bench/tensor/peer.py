@@ -2,22 +2,21 @@
 
 import importlib
 import json
-import statistics
 import sys
 import timeit
 from typing import Any
 
-SAMPLES = 7
-SECONDS_A_SAMPLE = 0.004
+SAMPLES = 15
+SECONDS_A_SAMPLE = 0.002
 
 
 def seconds(expression: str, names: dict[str, Any]) -> float:
-    """The median time of a call, measured as `seconds` in main.rs does."""
+    """The time of a call, measured as `seconds` in main.rs does."""
     timer = timeit.Timer(expression, globals=names)
     calls = 1
     while (took := timer.timeit(calls)) < SECONDS_A_SAMPLE:
         calls *= 2
-    return statistics.median(timer.repeat(3 if took > 0.05 else SAMPLES, calls)) / calls
+    return min(timer.repeat(5 if took > 0.05 else SAMPLES, calls)) / calls
 
 
 def main(library: str) -> None:

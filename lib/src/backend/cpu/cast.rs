@@ -121,6 +121,7 @@ pub unsafe fn convert(target: *mut u8, to: DType, source: *const u8, from: DType
     // SAFETY: the caller's promise; each arm names the types of its two dtypes.
     unsafe {
         match (from, to) {
+            _ if from == to => target.copy_from_nonoverlapping(source, len * to.size()),
             (F32, F16) => {
                 narrow_to_f16(from_raw_parts_mut(target.cast(), len), from_raw_parts(source.cast(), len))
             }

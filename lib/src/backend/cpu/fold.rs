@@ -5,8 +5,10 @@
 
 use std::marker::PhantomData;
 
+use super::runs;
 use super::strided::Grid;
 use super::tile::{Extent, Tile};
+use super::vector::Vector;
 use crate::DType;
 use crate::backend::Fold;
 use crate::formula::table::{maximum, minimum};
@@ -82,6 +84,9 @@ pub(super) trait Value: bytemuck::Pod + PartialEq {
     fn widen(self) -> Self::Wide;
     fn lane(self) -> Self::Lane;
     fn from_lane(lane: Self::Lane) -> Self;
+    fn fold_run<C: Combine>(values: &[Self]) -> Self;
+    /// Where a value that is among `values` first occurs.
+    fn position(values: &[Self], wanted: Self) -> usize;
 
     /// Equality under which NaN is itself.
     #[inline(always)]
@@ -92,7 +97,7 @@ pub(super) trait Value: bytemuck::Pod + PartialEq {
 }
 
 macro_rules! values {
-    ($($type:ty => $wide:ty),*) => {$(
+    ($($type:ty => $wide:ty: $runs:ident),*) => {$(
         impl Value for $type {
             type Wide = $wide;
             type Lane = Lane<Self>;
@@ -111,11 +116,49 @@ macro_rules! values {
             fn from_lane(lane: Lane<Self>) -> Self {
                 lane.0
             }
+
+            #[inline(always)]
+            fn fold_run<C: Combine>(values: &[Self]) -> Self {
+                $runs::fold::<Self, C>(values)
+            }
+
+            #[inline(always)]
+            fn position(values: &[Self], wanted: Self) -> usize {
+                $runs::position(values, wanted)
+            }
         }
     )*};
 }
 
-values!(u8 => i64, i32 => i64, i64 => i64, f32 => f64, f64 => f64);
+values!(u8 => i64: integers, i32 => i64: integers, i64 => i64: integers, f32 => f64: runs, f64 => f64: runs);
+
+/// What [`runs`] does for floats. The compiler may reorder a fold of integers, and so vectorises these.
+mod integers {
+    use super::{Combine, Value};
+
+    #[inline(always)]
+    pub fn fold<T: Value, C: Combine>(values: &[T]) -> T {
+        let mut total = C::identity();
+        for &value in values {
+            total = C::combine(total, value);
+        }
+        total
+    }
+
+    #[inline(always)]
+    pub fn position<T: Value>(values: &[T], wanted: T) -> usize {
+        for (number, block) in values.chunks(256).enumerate() {
+            let mut first = u32::MAX;
+            for (at, value) in (0..).zip(block) {
+                first = first.min(if *value == wanted { at } else { u32::MAX });
+            }
+            if first != u32::MAX {
+                return number * 256 + first as usize;
+            }
+        }
+        0
+    }
+}
 
 /// An associative operation.
 pub(super) trait Combine {
@@ -124,10 +167,11 @@ pub(super) trait Combine {
 
     fn identity<T: Value>() -> T;
     fn combine<T: Value>(a: T, b: T) -> T;
+    fn vectors<V: Vector>(a: V, b: V) -> V;
 }
 
 macro_rules! combiners {
-    ($($name:ident: $identity:expr, $combine:path;)*) => {$(
+    ($($name:ident: $identity:expr, $combine:path, $vectors:ident;)*) => {$(
         pub struct $name;
 
         impl Combine for $name {
@@ -140,15 +184,20 @@ macro_rules! combiners {
             fn combine<T: Value>(a: T, b: T) -> T {
                 T::from_lane($combine(a.lane(), b.lane()))
             }
+
+            #[inline(always)]
+            fn vectors<V: Vector>(a: V, b: V) -> V {
+                a.$vectors(b)
+            }
         }
     )*};
 }
 
 combiners! {
-    Sum: 0.0, std::ops::Add::add;
-    Prod: 1.0, std::ops::Mul::mul;
-    Min: f64::INFINITY, minimum;
-    Max: f64::NEG_INFINITY, maximum;
+    Sum: 0.0, std::ops::Add::add, add;
+    Prod: 1.0, std::ops::Mul::mul, mul;
+    Min: f64::INFINITY, minimum, min;
+    Max: f64::NEG_INFINITY, maximum, max;
 }
 
 struct Arg<C>(PhantomData<C>);
@@ -165,48 +214,11 @@ impl<C: Combine> Combine for Arg<C> {
     fn combine<T: Value>(a: T, b: T) -> T {
         C::combine(a, b)
     }
-}
 
-/// Combines `term(value)` over a run, in an order that is the same for every instruction set.
-#[inline(always)]
-pub(super) fn fold_run<T: Value, C: Combine>(values: &[T], term: impl Fn(T) -> T) -> T {
-    let mut lanes = [C::identity::<T>(); 16];
-    let (blocks, rest) = values.as_chunks::<64>();
-    if !blocks.is_empty() {
-        let mut wide = [C::identity::<T>(); 64];
-        for block in blocks {
-            for lane in 0..64 {
-                wide[lane] = C::combine(wide[lane], term(block[lane]));
-            }
-        }
-        for lane in 0..16 {
-            let (low, high) =
-                (C::combine(wide[lane], wide[lane + 16]), C::combine(wide[lane + 32], wide[lane + 48]));
-            lanes[lane] = C::combine(low, high);
-        }
+    #[inline(always)]
+    fn vectors<V: Vector>(a: V, b: V) -> V {
+        C::vectors(a, b)
     }
-    let (blocks, rest) = rest.as_chunks::<16>();
-    for block in blocks {
-        for lane in 0..16 {
-            lanes[lane] = C::combine(lanes[lane], term(block[lane]));
-        }
-    }
-    let mut total = fold_lanes::<T, C>(&lanes);
-    for &value in rest {
-        total = C::combine(total, term(value));
-    }
-    total
-}
-
-#[inline(always)]
-fn fold_lanes<T: Value, C: Combine>(lanes: &[T; 16]) -> T {
-    let mut lanes = *lanes;
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] = C::combine(lanes[lane], lanes[lane + half]);
-        }
-    }
-    lanes[0]
 }
 
 /// Combines a value into a partial result, and says whether that changed it.
@@ -229,29 +241,12 @@ unsafe fn fold_rows<T: Value, C: Combine>(partials: &mut Partials, tile: Tile, e
         for row in 0..extent.rows {
             // SAFETY: the caller gives a valid tile of dense rows.
             let values = unsafe { row_of::<T>(tile, row, extent) };
-            let result = fold_run::<T, C>(values, |value| value);
+            let result = T::fold_run::<C>(values);
             if absorb::<_, C>(&mut partials.values[row], result.widen()) && C::LOCATES {
-                partials.positions[row] = (first + position_of(values, result)) as u64;
+                partials.positions[row] = (first + T::position(values, result)) as u64;
             }
         }
     }
-}
-
-/// Where a value that is among `values` first occurs.
-#[inline(always)]
-fn position_of<T: Value>(values: &[T], wanted: T) -> usize {
-    let mut start = 0;
-    for block in values.chunks(256) {
-        let mut first = u32::MAX;
-        for (at, value) in (0..).zip(block) {
-            first = first.min(if value.same(wanted) { at } else { u32::MAX });
-        }
-        if first != u32::MAX {
-            return start + first as usize;
-        }
-        start += block.len();
-    }
-    0
 }
 
 /// Room for one value of each column, on the stack.

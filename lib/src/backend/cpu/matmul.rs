@@ -1,135 +1,94 @@
-//! Matrix products: `gemm` on each thread, over batches or blocks of the result.
+//! Shares matrix products between threads, by batch or by blocks of the result.
 
+use std::ops::Range;
+
+use super::gemm::{Multiply, Product, Sizes};
 use super::strided::Grid;
 use crate::backend::{Array, Operand};
 use crate::layout::plan::{self, Cursor, Plan};
-use crate::simd::simd;
 use crate::{DType, parallel};
 
 /// About how many multiply-adds are worth handing to another thread.
 const GRAIN: usize = 1 << 19;
 /// The most multiply-adds between two looks at the interrupt flag.
-const MAX_BLOCK: usize = 1 << 35;
-
-/// The sizes of a product: `[rows, depth]` times `[depth, cols]`.
-#[derive(Clone, Copy)]
-pub struct Sizes {
-    pub rows: usize,
-    pub cols: usize,
-    pub depth: usize,
-}
-
-/// An element type that matrices can be multiplied in.
-pub trait Multiply: Copy + 'static {
-    /// Writes `left * right` to `output`, or adds it if `accumulate`, on this thread.
-    ///
-    /// # Safety
-    /// The matrices must be valid for `sizes`, and the output must have dense rows and overlap no input.
-    unsafe fn multiply(
-        output: Grid<Self>,
-        left: Grid<Self>,
-        right: Grid<Self>,
-        sizes: Sizes,
-        accumulate: bool,
-    );
-}
-
-macro_rules! floats {
-    ($($type:ty),*) => {$(
-        impl Multiply for $type {
-            unsafe fn multiply(output: Grid<Self>, left: Grid<Self>, right: Grid<Self>, sizes: Sizes, accumulate: bool) {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    gemm::gemm(
-                        sizes.rows, sizes.cols, sizes.depth,
-                        output.start, output.col_stride, output.row_stride, accumulate,
-                        left.start, left.col_stride, left.row_stride,
-                        right.start, right.col_stride, right.row_stride,
-                        1.0, 1.0, false, false, false, gemm::Parallelism::None,
-                    );
-                }
-            }
-        }
-    )*};
-}
-
-floats!(f32, f64);
-
-impl Multiply for i64 {
-    unsafe fn multiply(
-        output: Grid<Self>,
-        left: Grid<Self>,
-        right: Grid<Self>,
-        sizes: Sizes,
-        accumulate: bool,
-    ) {
-        for row in 0..sizes.rows {
-            crate::host::check_interrupt();
-            // SAFETY: the caller's promise.
-            unsafe {
-                let sums = std::slice::from_raw_parts_mut(output.at(row, 0), sizes.cols);
-                if !accumulate {
-                    sums.fill(0);
-                }
-                simd! {
-                    for step in 0..sizes.depth {
-                        let factor = *left.at(row, step);
-                        for (col, sum) in sums.iter_mut().enumerate() {
-                            *sum = sum.wrapping_add(factor.wrapping_mul(*right.at(step, col)));
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
+const MAX_BLOCK: usize = 1 << 34;
+/// Columns are shared out in multiples of this, and rows in multiples of that.
+const COLUMN_UNIT: usize = 64;
+const ROW_UNIT: usize = 6;
 
 pub fn matmul(batch: &Plan, operands: &[Operand]) {
     let arrays = [0, 1, 2].map(|operand| operands[operand].array());
     match arrays[0].dtype {
         DType::F32 => multiply_batches::<f32>(batch, arrays),
         DType::F64 => multiply_batches::<f64>(batch, arrays),
-        _ => multiply_batches::<i64>(batch, arrays),
+        _ => multiply_batches::<std::num::Wrapping<i64>>(batch, arrays),
     }
 }
 
 fn multiply_batches<T: Multiply>(batch: &Plan, arrays: [Array; 3]) {
     let last_two = |array: Array| *array.layout.shape().last_chunk().expect("a matrix has two axes");
     let ([rows, depth], [_, cols]) = (last_two(arrays[1]), last_two(arrays[2]));
-    let (matrices, work) = (plan::count(&batch.axes), (rows * cols).saturating_mul(depth));
-    // Each block packs the other operand again, so there are as few as keep the threads busy.
-    let wanted = if matrices < 4 * parallel::num_threads() { parallel::num_threads() } else { 1 };
-    // A thin product is bound by memory, and takes as long as a wider one.
-    let effort = (rows.max(8) * cols.max(8)).saturating_mul(depth).max(GRAIN / 256);
-    let blocks = wanted.min(effort / GRAIN).max(work.div_ceil(MAX_BLOCK)).max(1);
-    let by_rows = rows >= cols;
-    let long_side = rows.max(cols);
-    let block_len = long_side.div_ceil(blocks).next_multiple_of(if by_rows { 1 } else { 16 });
-    let blocks = long_side.div_ceil(block_len);
+    let (sizes, matrices) = (Sizes { rows, cols, depth }, plan::count(&batch.axes));
+    // A thin product takes as long as a wider one.
+    let effort = (rows.max(8) * cols.max(16)).saturating_mul(depth.max(16));
+    let [row_blocks, col_blocks] = blocks(sizes, effort, matrices);
+    let blocks = row_blocks * col_blocks;
     parallel::for_ranges(matrices * blocks, GRAIN / effort, &|tasks| {
-        for task in tasks {
-            let offsets = Cursor::at(&batch.axes, task / blocks).offsets;
-            let [output, left, right] =
-                [0, 1, 2].map(|operand| matrix::<T>(arrays[operand], offsets[operand]));
-            let start = task % blocks * block_len;
-            let len = block_len.min(long_side - start);
-            let (row, col, rows, cols) = if by_rows { (start, 0, len, cols) } else { (0, start, rows, len) };
-            let (output, left, right) = (output.corner(row, col), left.corner(row, 0), right.corner(0, col));
+        let [output, left, right] = arrays.map(matrix::<T>);
+        let (mut cursor, mut block) = (Cursor::at(&batch.axes, tasks.start / blocks), tasks.start % blocks);
+        for _ in tasks {
+            let moved = |grid: Grid<T>, operand: usize| Grid {
+                start: grid.start.wrapping_offset(cursor.offsets[operand]),
+                ..grid
+            };
+            let (output, left, right) = (moved(output, 0), moved(left, 1), moved(right, 2));
+            let mut product = Product { output, left, right, sizes, accumulate: false };
+            if blocks > 1 {
+                let (rows, cols) = (
+                    share(rows, ROW_UNIT, block % row_blocks, row_blocks),
+                    share(cols, COLUMN_UNIT, block / row_blocks, col_blocks),
+                );
+                product = product
+                    .part([rows.start, cols.start, 0], Sizes { rows: rows.len(), cols: cols.len(), depth });
+            }
             // SAFETY: the launch contract; the blocks of the output are apart.
-            unsafe { T::multiply(output, left, right, Sizes { rows, cols, depth }, false) };
+            unsafe { T::multiply(&product) };
+            block += 1;
+            if block == blocks {
+                block = 0;
+                cursor.advance();
+            }
         }
     });
 }
 
-fn matrix<T>(array: Array, offset: isize) -> Grid<T> {
+/// Into how many blocks of rows and of columns one result is cut.
+///
+/// Each block of rows packs the right matrix again, so columns are cut first, as long as that is fair to the threads.
+fn blocks(Sizes { rows, cols, .. }: Sizes, effort: usize, matrices: usize) -> [usize; 2] {
+    let threads = parallel::num_threads();
+    let threads = if matrices < 4 * threads { threads.min(effort / GRAIN).max(1) } else { 1 };
+    if threads == 1 && effort <= MAX_BLOCK {
+        return [1, 1];
+    }
+    let units = cols.div_ceil(COLUMN_UNIT);
+    let natural = if rows <= ROW_UNIT { 1 } else { units.div_ceil(4) };
+    let is_fair = units >= 4 * threads || units.is_multiple_of(threads) || rows < 16 * threads;
+    let col_blocks = if is_fair { natural.next_multiple_of(threads).min(units) } else { natural };
+    let row_blocks = if col_blocks.is_multiple_of(threads) { 1 } else { threads };
+    [row_blocks.max(effort.div_ceil(col_blocks).div_ceil(MAX_BLOCK)).min(rows.div_ceil(ROW_UNIT)), col_blocks]
+}
+
+/// One of `count` nearly equal shares of `len`, in whole units.
+fn share(len: usize, unit: usize, number: usize, count: usize) -> Range<usize> {
+    let boundary = |number: usize| (len.div_ceil(unit) * number / count * unit).min(len);
+    boundary(number)..boundary(number + 1)
+}
+
+fn matrix<T>(array: Array) -> Grid<T> {
     let [row_stride, col_stride] = *array.layout.strides().last_chunk().expect("a matrix has two axes");
     let [rows, cols] = *array.layout.shape().last_chunk().expect("a matrix has two axes");
-    // An axis of size 1 may have any stride, and `gemm` chooses its method by them.
-    let (row_stride, col_stride) = match (rows, cols) {
-        (1, 1) => (1, 1),
-        (1, _) => (cols as isize * col_stride, col_stride),
-        (_, 1) => (row_stride, rows as isize * row_stride),
-        _ => (row_stride, col_stride),
-    };
-    Grid { start: array.first::<T>().wrapping_offset(offset), row_stride, col_stride }
+    // An axis of size 1 may have any stride, and counts as dense.
+    let stride = |size, stride| if size == 1 { 1 } else { stride };
+    Grid { start: array.first(), row_stride: stride(rows, row_stride), col_stride: stride(cols, col_stride) }
 }

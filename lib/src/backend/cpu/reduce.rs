@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::GRAIN;
 use super::fold::{Folder, MAX_WIDTH, Partials};
-use super::map::Evaluator;
+use super::map::{Dense, Evaluator};
 use super::tile::{Extent, MAX_TILE, Origins, Scratch, Tile, transfer};
 use crate::backend::{Fold, Operand, Reduction};
 use crate::layout::plan::{self, Axes, Axis, Cursor, Plan, Steps};
@@ -52,10 +52,17 @@ struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
+    #[inline]
     fn new(reduction: &'a Reduction, plan: &Plan, operands: &'a [Operand<'a>]) -> Self {
         let is_kept = |axis: &Axis| axis.strides[0] != 0;
-        let (mut kept_loops, mut reduced_loops): (Axes, Axes) = plan.axes.iter().copied().partition(is_kept);
-        let (kept, reduced) = (take_tile_axis(&mut kept_loops), take_tile_axis(&mut reduced_loops));
+        let (mut kept_loops, mut reduced_loops) = (Axes::new(), Axes::new());
+        plan.axes
+            .iter()
+            .for_each(|axis| if is_kept(axis) { kept_loops.push(*axis) } else { reduced_loops.push(*axis) });
+        let (kept, reduced) = (
+            plan::take_long_axis(&mut kept_loops, SHORT_AXIS),
+            plan::take_long_axis(&mut reduced_loops, SHORT_AXIS),
+        );
         let by_columns = match plan.axes.first() {
             Some(fastest) if fastest.size >= SHORT_AXIS => is_kept(fastest),
             _ => kept.size > reduced.size,
@@ -136,8 +143,10 @@ impl<'a> Job<'a> {
         let (compute, width) = (self.reduction.compute, partials.values.len());
         let axes = if self.by_columns { [&self.reduced, &self.kept] } else { [&self.kept, &self.reduced] };
         let fold_tile = if self.by_columns { self.folder.columns } else { self.folder.rows };
-        let mut term =
-            self.reduction.term.map(|term| Evaluator::new(term, compute, &self.origins, axes, scratch));
+        let mut term = self
+            .reduction
+            .term
+            .map(|term| Evaluator::new(Dense::new(term, compute), &self.origins, axes, scratch));
         let input = self.origins.tile(1, axes[0], axes[1]);
         partials.values.fill(self.folder.identity);
         if self.locates() {
@@ -187,11 +196,4 @@ impl<'a> Job<'a> {
 fn partials_in(words: &mut [u64]) -> Partials<'_> {
     let (values, positions) = words.split_at_mut(words.len() / 2);
     Partials { values, positions }
-}
-
-/// Removes the fastest axis that is not short, or else the longest.
-fn take_tile_axis(axes: &mut Axes) -> Axis {
-    let longest = || (0..axes.len()).max_by_key(|&at| axes[at].size);
-    let at = axes.iter().position(|axis| axis.size >= SHORT_AXIS).or_else(longest);
-    at.map_or(Axis::SINGLE, |at| axes.remove(at))
 }

@@ -34,6 +34,7 @@ float_ranks!(single_rank f32, u32; double_rank f64, u64;);
 /// A rank in the high half and a position in the low half.
 trait Key: Copy + Ord + Send {
     fn new(rank: u64, position: usize) -> Self;
+    fn rank(self) -> u64;
     fn position(self) -> i64;
 }
 
@@ -43,6 +44,11 @@ macro_rules! keys {
             #[inline(always)]
             fn new(rank: u64, position: usize) -> Self {
                 Self::from(rank as $half) << <$half>::BITS | position as Self
+            }
+
+            #[inline(always)]
+            fn rank(self) -> u64 {
+                (self >> <$half>::BITS) as u64
             }
 
             #[inline(always)]
@@ -74,8 +80,7 @@ impl Rows<'_> {
             for (positions, row) in
                 rows.chunks_exact_mut(keep).zip(input[start / keep * len..].chunks_exact(len))
             {
-                let all = row.iter().enumerate().map(|(at, &value)| K::new(rank(value) ^ flip, at));
-                select_smallest(&mut keys, all, keep);
+                select_smallest(&mut keys, row, keep, |value, at| K::new(rank(value) ^ flip, at));
                 sort_keys(&mut keys);
                 positions.iter_mut().zip(&keys).for_each(|(position, key)| *position = key.position());
             }
@@ -83,18 +88,39 @@ impl Rows<'_> {
     }
 }
 
-/// Leaves the `keep` smallest keys in `keys`. Most are dismissed by one comparison with the largest so far.
-fn select_smallest<K: Key>(keys: &mut Vec<K>, mut all: impl Iterator<Item = K>, keep: usize) {
-    let room = keep.saturating_mul(2).max(16);
+/// Leaves the `keep` smallest keys, at least, in `keys`. Most blocks have none below the largest so far, and are skipped.
+fn select_smallest<T: Copy, K: Key>(keys: &mut Vec<K>, row: &[T], keep: usize, key: impl Fn(T, usize) -> K) {
+    const BLOCK: usize = 32;
+    let (head, rest) = row.split_at(row.len().min(keep.saturating_mul(2).max(8)));
     keys.clear();
-    keys.extend(all.by_ref().take(room));
-    while keys.len() > keep {
-        let bound = cut(keys, keep);
-        keys.extend(all.by_ref().filter(|key| *key < bound).take(room - keep));
+    keys.extend(head.iter().enumerate().map(|(at, &value)| key(value, at)));
+    // Sorting a few more costs less than selecting.
+    if rest.is_empty() && row.len() <= keep.max(8) {
+        return;
+    }
+    let mut bound = cut(keys, keep);
+    crate::simd::simd! {
+        for (start, block) in (head.len()..).step_by(BLOCK).zip(rest.chunks(BLOCK)) {
+            // A later position loses a tie, so the rank alone decides.
+            let (limit, mut wins) = (bound.rank(), 0u32);
+            for (at, &value) in block.iter().enumerate() {
+                wins |= u32::from(key(value, 0).rank() < limit) << at;
+            }
+            while wins != 0 {
+                let at = wins.trailing_zeros() as usize;
+                keys.push(key(block[at], start + at));
+                wins &= wins - 1;
+            }
+            if keys.len() >= 2 * keep {
+                bound = cut(keys, keep);
+            }
+        }
+        cut(keys, keep);
     }
 }
 
 /// Keeps the `keep` smallest, and returns the largest of them.
+#[inline(never)]
 fn cut<K: Key>(keys: &mut Vec<K>, keep: usize) -> K {
     let bound = *keys.select_nth_unstable(keep - 1).1;
     keys.truncate(keep);

@@ -2,6 +2,7 @@
 
 use super::tile::{Extent, Tile};
 use super::transpose;
+use crate::Element;
 use crate::simd::simd;
 
 /// Below this length the loop over a row is better made the outer one.
@@ -13,11 +14,28 @@ pub unsafe fn copy(target: Tile, source: Tile, extent: Extent) {
     // SAFETY: the caller's promise.
     unsafe {
         match target.dtype.size() {
-            1 => copy_as::<u8>(target.into(), source.into(), extent),
-            2 => copy_as::<u16>(target.into(), source.into(), extent),
-            4 => copy_as::<u32>(target.into(), source.into(), extent),
-            _ => copy_as::<u64>(target.into(), source.into(), extent),
+            1 => copy_words::<u8>(target.into(), source.into(), extent),
+            2 => copy_words::<u16>(target.into(), source.into(), extent),
+            4 => copy_words::<u32>(target.into(), source.into(), extent),
+            _ => copy_words::<u64>(target.into(), source.into(), extent),
         }
+    }
+}
+
+/// As [`copy`], for elements of a known type.
+///
+/// # Safety
+/// As for [`copy`].
+pub unsafe fn copy_grid<T: Element>(target: Grid<T>, source: Grid<T>, extent: Extent) {
+    let tile = |Grid { start, row_stride, col_stride }: Grid<T>| Tile {
+        start: start.cast(),
+        dtype: T::DTYPE,
+        row_stride,
+        col_stride,
+    };
+    if extent.len() > 0 {
+        // SAFETY: the caller's promise.
+        unsafe { copy(tile(target), tile(source), extent) }
     }
 }
 
@@ -43,12 +61,18 @@ impl<T> From<Tile> for Grid<T> {
 }
 
 impl<T> Grid<T> {
+    /// Dense rows that start `pitch` apart.
+    pub fn rows(start: *const T, pitch: usize) -> Self {
+        Self { start: start.cast_mut(), row_stride: pitch as isize, col_stride: 1 }
+    }
+
     #[inline(always)]
     pub fn at(&self, row: usize, col: usize) -> *mut T {
         self.start.wrapping_offset(row as isize * self.row_stride + col as isize * self.col_stride)
     }
 
     /// The part from an element on.
+    #[inline(always)]
     pub fn corner(self, row: usize, col: usize) -> Self {
         Self { start: self.at(row, col), ..self }
     }
@@ -58,7 +82,7 @@ impl<T> Grid<T> {
     }
 }
 
-unsafe fn copy_as<T: Copy>(mut target: Grid<T>, mut source: Grid<T>, extent: Extent) {
+unsafe fn copy_words<T: Copy>(mut target: Grid<T>, mut source: Grid<T>, extent: Extent) {
     let Extent { mut rows, mut cols } = extent;
     let is_one_row = |grid: &Grid<T>| grid.row_stride == grid.col_stride * cols as isize;
     if is_one_row(&target) && is_one_row(&source) {
@@ -69,17 +93,53 @@ unsafe fn copy_as<T: Copy>(mut target: Grid<T>, mut source: Grid<T>, extent: Ext
         if target.col_stride == 1 && source.row_stride == 1 && transpose::copy(target, source, rows, cols) {
             return;
         }
-        if cols < TINY_ROW && rows > cols {
+        if cols < TINY_ROW && rows > cols && (cols == 1 || (target.col_stride, source.col_stride) != (1, 1)) {
             (target, source, rows, cols) = (target.transposed(), source.transposed(), cols, rows);
         }
         match (target.col_stride, source.col_stride) {
-            (1, 1) => copy_rows::<T, 1>(target, source, rows, cols),
-            (1, 0) => copy_rows::<T, 0>(target, source, rows, cols),
-            (1, -1) => copy_rows::<T, -1>(target, source, rows, cols),
-            (1, 2) => copy_rows::<T, 2>(target, source, rows, cols),
+            (1, 1) if cols * size_of::<T>() > 1024 || rows == 1 => {
+                (0..rows).for_each(|row| target.at(row, 0).copy_from_nonoverlapping(source.at(row, 0), cols));
+            }
+            (1, 1) if cols >= 16 => copy_in_blocks::<T, 1, 16>(target, source, rows, cols),
+            (1, 1) if cols >= 8 => copy_in_blocks::<T, 1, 8>(target, source, rows, cols),
+            (1, 1) if cols >= 4 => copy_in_blocks::<T, 1, 4>(target, source, rows, cols),
+            (1, 1) if cols >= 2 => copy_in_blocks::<T, 1, 2>(target, source, rows, cols),
+            (1, 0) if cols >= 16 => copy_in_blocks::<T, 0, 16>(target, source, rows, cols),
+            (1, 2) if cols >= 16 => copy_in_blocks::<T, 2, 16>(target, source, rows, cols),
+            (1, -1) if cols >= 16 => copy_in_blocks::<T, -1, 16>(target, source, rows, cols),
+            (1, -2) if cols >= 16 => copy_in_blocks::<T, -2, 16>(target, source, rows, cols),
             (1, 3) => copy_rows::<T, 3>(target, source, rows, cols),
             (1, 4) => copy_rows::<T, 4>(target, source, rows, cols),
             _ => copy_each(target, source, 0..rows, 0..cols),
+        }
+    }
+}
+
+/// Fills dense rows a block at a time, without a call or a scalar tail: the last block overlaps.
+unsafe fn copy_in_blocks<T: Copy, const STRIDE: isize, const BLOCK: usize>(
+    target: Grid<T>,
+    source: Grid<T>,
+    rows: usize,
+    cols: usize,
+) {
+    simd! {
+        for row in 0..rows {
+            let (target, source, mut col) = (target.at(row, 0), source.at(row, 0), 0);
+            while col < cols {
+                let at = col.min(cols - BLOCK);
+                // SAFETY: the promise made to `copy`; the block is within the row.
+                unsafe {
+                    let first = source.offset(at as isize * STRIDE);
+                    let mut block = [*first; BLOCK];
+                    for (lane, value) in block.iter_mut().enumerate() {
+                        *value = *first.offset(lane as isize * STRIDE);
+                    }
+                    *target.add(at).cast::<[T; BLOCK]>() = block;
+                }
+                // Keeps the compiler from vectorising across blocks, with gathers.
+                std::hint::black_box(());
+                col += BLOCK;
+            }
         }
     }
 }

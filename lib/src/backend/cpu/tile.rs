@@ -9,8 +9,8 @@ use crate::{DType, parallel};
 
 /// The most elements in a tile.
 pub const MAX_TILE: usize = 1 << 14;
-/// The elements in a tile that is read in memory order. Several of these fit in the first-level cache.
-pub const STREAMED_TILE: usize = 1 << 11;
+/// The bytes in a tile that is read in memory order. Several of these fit in the first-level cache.
+const STREAMED_BYTES: usize = 1 << 13;
 /// A row shorter than this is not worth a call of its own.
 pub const SHORT_ROW: usize = 32;
 
@@ -108,9 +108,14 @@ pub unsafe fn transfer(target: Tile, source: Tile, extent: Extent, scratch: &Scr
 /// One thread's buffers: a tile for each operand, two for [`transfer`], and a spare.
 pub struct Scratch(*mut Line);
 
+/// A cache line, as the unit of aligned buffers.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Line(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
+pub struct Line(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
+
+impl Line {
+    pub const ZERO: Self = Self([0; 64]);
+}
 
 /// The extra lines keep the buffers from competing for the same cache sets.
 const BUFFER_LINES: usize = MAX_TILE * 8 / 64 + 9;
@@ -120,7 +125,7 @@ impl Scratch {
     pub fn with<R>(body: impl FnOnce(&Self) -> R) -> R {
         thread_local!(static LINES: Cell<Vec<Line>> = const { Cell::new(Vec::new()) });
         let mut lines = LINES.take();
-        lines.resize((MAX_OPERANDS + 3) * BUFFER_LINES, Line([0; 64]));
+        lines.resize((MAX_OPERANDS + 3) * BUFFER_LINES, Line::ZERO);
         let result = body(&Self(lines.as_mut_ptr()));
         LINES.set(lines);
         result
@@ -176,40 +181,56 @@ pub struct Tiling {
     pub cols: Axis,
     /// The size of a whole tile; those at the edges are smaller.
     pub full: Extent,
-    /// Over tiles of columns, tiles of rows, and then the other axes.
+    /// Over tiles of columns, tiles of rows, and then the other axes. Empty if one tile is all.
     loops: Axes,
 }
 
 impl Tiling {
-    pub fn new(plan: &Plan) -> Self {
-        let mut others = plan.axes.clone();
-        let cols = if others.is_empty() { Axis::SINGLE } else { others.remove(0) };
+    /// Tiles for elements of `size` bytes.
+    pub fn new(plan: &Plan, size: usize) -> Self {
+        let mut others = Axes::from_slice(plan.axes.get(1..).unwrap_or_default());
+        let cols = plan.axes.first().copied().unwrap_or(Axis::SINGLE);
         // An operand that is transposed is read along its own fastest axis, as the rows of the tile.
-        let transposed = (1..MAX_OPERANDS).find_map(|operand| {
-            let stride = |axis: &Axis| axis.strides[operand].unsigned_abs();
-            let moving = others.iter().enumerate().filter(|(_, axis)| stride(axis) != 0);
-            moving.min_by_key(|(_, axis)| stride(axis)).filter(|(_, axis)| stride(axis) < stride(&cols))
-        });
+        let transposed = (1..MAX_OPERANDS)
+            .filter(|&operand| cols.strides[operand].unsigned_abs() > 1)
+            .find_map(|operand| {
+                let stride = |axis: &Axis| axis.strides[operand].unsigned_abs();
+                let moving = others.iter().enumerate().filter(|(_, axis)| stride(axis) != 0);
+                moving.min_by_key(|(_, axis)| stride(axis)).filter(|(_, axis)| stride(axis) < stride(&cols))
+            });
         let is_transposed = transposed.is_some();
         let mut at = transposed.map_or(0, |(at, _)| at);
         if others.get(at).is_some_and(|axis| axis.size * cols.size < 2 * SHORT_ROW) {
             at = (0..others.len()).max_by_key(|&at| others[at].size).unwrap_or(at);
         }
         let rows = if others.is_empty() { Axis::SINGLE } else { others.remove(at) };
-        let (capacity, least_rows) = if is_transposed { (MAX_TILE, 128) } else { (STREAMED_TILE, 1) };
-        let width = cols.size.min(capacity / rows.size.min(least_rows) / 16 * 16);
-        let full = Extent { rows: rows.size.min(capacity / width), cols: width };
-        others.insert_from_slice(0, &[cols.blocks(full.cols), rows.blocks(full.rows)]);
+        // Two cache lines of the transposed operand to a row of the others is the best trade.
+        let (capacity, least_rows) = if is_transposed {
+            (MAX_TILE, 128 >> size.trailing_zeros())
+        } else {
+            (STREAMED_BYTES >> size.trailing_zeros(), 1)
+        };
+        let mut full = Extent { rows: rows.size, cols: cols.size };
+        if full.len() > capacity {
+            full.cols = cols.size.min(capacity / rows.size.min(least_rows) / 16 * 16);
+            full.rows = rows.size.min(capacity / full.cols);
+            // Whole blocks of a transpose are quicker than overlapping ones.
+            full.rows -= if is_transposed && full.rows < rows.size { full.rows % 16 } else { 0 };
+        }
+        if !others.is_empty() || full.len() < rows.size * cols.size {
+            others.insert_from_slice(0, &[cols.blocks(full.cols), rows.blocks(full.rows)]);
+        }
         Self { rows, cols, full, loops: others }
     }
 
-    /// Calls `run` on groups of tiles in parallel. `cost` is that of an element, relative to an addition.
+    /// Calls `run` on groups of tiles in parallel. `cost` is that of an element, in bytes of a plain copy.
+    #[inline]
     pub fn for_groups(&self, cost: usize, run: &(dyn Fn(Tiles, &Scratch) + Sync)) {
-        let grain = GRAIN / (cost * self.full.len().max(SHORT_ROW));
+        let grain =
+            if self.loops.is_empty() { 1 } else { 4 * GRAIN / (cost * self.full.len().max(SHORT_ROW)) };
         parallel::for_ranges(plan::count(&self.loops), grain, &|range| {
-            let tiles =
-                Tiles { tiling: self, cursor: Cursor::at(&self.loops, range.start), left: range.len() };
-            Scratch::with(|scratch| run(tiles, scratch));
+            let cursor = Cursor::at(&self.loops, range.start);
+            Scratch::with(|scratch| run(Tiles { tiling: self, cursor, left: range.len() }, scratch));
         });
     }
 }
@@ -229,7 +250,11 @@ impl Iterator for Tiles<'_> {
         self.left = self.left.checked_sub(1)?;
         let Tiling { rows, cols, full, .. } = self.tiling;
         let whole = Extent { rows: rows.size, cols: cols.size };
-        let extent = full.within(whole, self.cursor.index[1], self.cursor.index[0]);
+        let extent = if let [across, down, ..] = self.cursor.index[..] {
+            full.within(whole, down, across)
+        } else {
+            whole
+        };
         let offsets = self.cursor.offsets;
         self.cursor.advance();
         Some((offsets, extent))

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::Real;
-use crate::backend::cpu::matmul::Sizes;
-use crate::backend::cpu::strided::Grid;
+use super::{Real, sampling};
+use crate::backend::cpu::gemm::{Multiply, Product, Sizes};
+use crate::backend::cpu::strided::{Grid, copy_grid};
+use crate::backend::cpu::tile::Extent;
+use crate::backend::cpu::vector::{Vector, with_vector};
 use crate::backend::{Conv, Part};
 use crate::parallel::{self, SharedPtr};
-use crate::simd::simd;
 
 /// The elements in a band of unfolded windows.
 const BAND: usize = 1 << 16;
@@ -24,6 +25,11 @@ pub fn run<T: Real>(conv: &Conv, part: Part, result: &mut [T], first: &[T], seco
     }
 }
 
+unsafe fn multiply<T: Real>(output: Grid<T>, left: Grid<T>, right: Grid<T>, sizes: Sizes, accumulate: bool) {
+    // SAFETY: the caller's promise.
+    unsafe { T::multiply(&Product { output, left, right, sizes, accumulate }) }
+}
+
 /// The sizes for one group of one image.
 struct Shapes {
     conv: Conv,
@@ -35,10 +41,6 @@ struct Shapes {
     plane: usize,
     /// The output rows in a band.
     band: usize,
-}
-
-fn rows_of<T>(values: *const T, pitch: usize) -> Grid<T> {
-    Grid { start: values.cast_mut(), row_stride: pitch as isize, col_stride: 1 }
 }
 
 impl Shapes {
@@ -71,14 +73,14 @@ impl Shapes {
     }
 
     fn weights<T>(&self, weight: &[T], image: usize) -> Grid<T> {
-        rows_of(weight[image % self.conv.groups * self.conv.outputs * self.window..].as_ptr(), self.window)
+        Grid::rows(weight[image % self.conv.groups * self.conv.outputs * self.window..].as_ptr(), self.window)
     }
 
     /// The part of the output, or of its gradient, for a band, and how many windows the band has.
     fn outputs<T>(&self, output: *const T, image: usize, band: &Range<usize>) -> (Grid<T>, usize) {
         let width = self.conv.windows[1].output;
         (
-            rows_of(output, self.plane).corner(image * self.conv.outputs, band.start * width),
+            Grid::rows(output, self.plane).corner(image * self.conv.outputs, band.start * width),
             band.len() * width,
         )
     }
@@ -96,10 +98,10 @@ impl Shapes {
                 let sizes = Sizes { rows: self.conv.outputs, cols, depth: self.window };
                 // SAFETY: the operands have the shapes of `conv`, and each task has its own band.
                 unsafe {
-                    T::multiply(
+                    multiply(
                         output,
                         self.weights(weight, image),
-                        rows_of(windows.as_ptr(), cols),
+                        Grid::rows(windows.as_ptr(), cols),
                         sizes,
                         false,
                     )
@@ -120,7 +122,7 @@ impl Shapes {
                     let weights = self.weights(weight, image).transposed();
                     // SAFETY: the operands have the shapes of `conv`, and the buffer holds a band.
                     unsafe {
-                        T::multiply(rows_of(windows.as_mut_ptr(), cols), weights, gradient, sizes, false)
+                        multiply(Grid::rows(windows.as_mut_ptr(), cols), weights, gradient, sizes, false)
                     };
                     self.fold(result, &windows, &band);
                 }
@@ -142,12 +144,14 @@ impl Shapes {
                 for band in self.bands() {
                     self.unfold(&mut windows, &input[image * self.image..], &band);
                     let (gradient, depth) = self.outputs(gradient.as_ptr(), image, &band);
-                    let (sizes, windows) =
-                        (Sizes { rows: outputs, cols: self.window, depth }, rows_of(windows.as_ptr(), depth));
+                    let (sizes, windows) = (
+                        Sizes { rows: outputs, cols: self.window, depth },
+                        Grid::rows(windows.as_ptr(), depth),
+                    );
                     // SAFETY: the operands have the shapes of `conv`, and the buffer holds a band.
                     unsafe {
-                        T::multiply(
-                            rows_of(sums.as_mut_ptr(), self.window),
+                        multiply(
+                            Grid::rows(sums.as_mut_ptr(), self.window),
                             gradient,
                             windows.transposed(),
                             sizes,
@@ -159,23 +163,28 @@ impl Shapes {
         });
     }
 
-    /// Calls `visit` for each run of an unfolded band that lies inside the image, with where it starts in the band,
-    /// where in the image, and its length.
+    /// Calls `visit` with each part of an unfolded band that lies inside the image, and that part of the image.
     #[inline(always)]
-    fn for_runs(&self, band: &Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
+    fn for_taps<T>(
+        &self,
+        windows: *const T,
+        image: *const T,
+        band: &Range<usize>,
+        mut visit: impl FnMut(Grid<T>, Grid<T>, Extent),
+    ) {
         let [down, across] = self.conv.windows;
-        let (taps, windows) = (down.kernel * across.kernel, band.len() * across.output);
+        let (taps, count) = (down.kernel * across.kernel, band.len() * across.output);
         for tap in 0..taps {
             let ((rows, top), (cols, left)) =
                 (down.inside(tap / across.kernel), across.inside(tap % across.kernel));
             let in_band = rows.start.max(band.start)..rows.end.min(band.end);
-            for channel in 0..if cols.is_empty() { 0 } else { self.conv.inputs } {
-                for row in in_band.clone() {
-                    let unfolded =
-                        (channel * taps + tap) * windows + (row - band.start) * across.output + cols.start;
-                    let line = channel * down.input + top + (row - rows.start) * down.stride;
-                    visit(unfolded, line * across.input + left, cols.len());
-                }
+            let extent = Extent { rows: in_band.len(), cols: cols.len() };
+            for channel in 0..if extent.len() == 0 { 0 } else { self.conv.inputs } {
+                let unfolded =
+                    Grid::rows(windows.wrapping_add((channel * taps + tap) * count), across.output);
+                let line = channel * down.input + top + (in_band.start - rows.start) * down.stride;
+                let sampled = sampling(image.wrapping_add(line * across.input + left), &self.conv.windows);
+                visit(unfolded.corner(in_band.start - band.start, cols.start), sampled, extent);
             }
         }
     }
@@ -187,30 +196,35 @@ impl Shapes {
         if down.padding + across.padding > 0 && self.bands().len() > 1 {
             windows.fill(T::default());
         }
-        simd! {
-            self.for_runs(band, #[inline(always)] |to, from, len| {
-                if across.stride == 1 {
-                    windows[to..][..len].copy_from_slice(&image[from..][..len]);
-                } else {
-                    let values = image[from..].iter().step_by(across.stride);
-                    windows[to..][..len].iter_mut().zip(values).for_each(|(slot, value)| *slot = *value);
-                }
-            });
-        }
+        // SAFETY: each part is within the buffer, which holds a band, and within the image.
+        self.for_taps(windows.as_mut_ptr(), image.as_ptr(), band, |part, sampled, extent| unsafe {
+            copy_grid(part, sampled, extent)
+        });
     }
 
     /// The adjoint of [`unfold`](Self::unfold): adds each element back where it came from.
     fn fold<T: Real>(&self, image: &mut [T], windows: &[T], band: &Range<usize>) {
-        let stride = self.conv.windows[1].stride;
-        simd! {
-            self.for_runs(band, #[inline(always)] |from, to, len| {
-                let values = &windows[from..][..len];
-                if stride == 1 {
-                    image[to..][..len].iter_mut().zip(values).for_each(|(slot, value)| *slot += *value);
-                } else {
-                    image[to..].iter_mut().step_by(stride).zip(values).for_each(|(slot, value)| *slot += *value);
-                }
-            });
+        // SAFETY: as for `unfold`.
+        self.for_taps(windows.as_ptr(), image.as_mut_ptr(), band, |part, sampled, extent| unsafe {
+            with_vector!(add_grid::<T>(sampled, part, extent));
+        });
+    }
+}
+
+/// Adds dense rows to a grid that they do not overlap.
+#[inline(always)]
+unsafe fn add_grid<V: Vector>(target: Grid<V::Element>, source: Grid<V::Element>, extent: Extent) {
+    for row in 0..extent.rows {
+        // SAFETY: the caller gives grids that are valid for the extent.
+        unsafe {
+            if target.col_stride != 1 {
+                (0..extent.cols).for_each(|col| *target.at(row, col) += *source.at(row, col));
+                continue;
+            }
+            for col in (0..extent.cols).step_by(V::LANES) {
+                let (sums, len) = (target.at(row, col), V::LANES.min(extent.cols - col));
+                V::load_first(sums, len).add(V::load_first(source.at(row, col), len)).store_first(sums, len);
+            }
         }
     }
 }

@@ -5,16 +5,21 @@ mod pool;
 mod rows;
 
 use super::fold::Value;
-use super::matmul::Multiply;
+use super::strided::Grid;
+use super::vector::Vectorized;
 use crate::DType;
-use crate::backend::{Fused, Operand};
-use crate::formula::Float;
+use crate::backend::{Fused, Operand, Windows};
 
 /// `f32` or `f64`, with all that kernels do with them.
-trait Real: Float + Value + Multiply {}
+trait Real: Vectorized + Value {}
 
 impl Real for f32 {}
 impl Real for f64 {}
+
+/// The same tap of each window, from the one at `first`.
+fn sampling<T>(first: *const T, [down, across]: &Windows) -> Grid<T> {
+    Grid { col_stride: across.stride as isize, ..Grid::rows(first, down.stride * across.input) }
+}
 
 pub fn launch(fused: &Fused, operands: &[Operand]) {
     match operands[0].array().dtype {

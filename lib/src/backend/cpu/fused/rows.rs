@@ -2,7 +2,8 @@
 
 use super::Real;
 use crate::backend::cpu::GRAIN;
-use crate::backend::cpu::fold::{Max, Sum, fold_run};
+use crate::backend::cpu::fold::{Max, Sum};
+use crate::backend::cpu::runs;
 use crate::formula::math;
 use crate::parallel;
 use crate::simd::simd;
@@ -15,13 +16,22 @@ fn block_of_rows(len: usize) -> usize {
     (GRAIN / 8).div_ceil(len) * len
 }
 
+/// The sum of `of_run` over the runs of a row.
 #[inline(always)]
-fn sum<T: Real>(row: &[T], term: impl Fn(T) -> T + Copy) -> f64 {
-    let mut total = 0.0;
-    for run in row.chunks(RUN) {
-        total += fold_run::<T, Sum>(run, term).into();
+fn in_runs<T: Real>(row: &[T], of_run: impl Fn(&[T]) -> T) -> f64 {
+    if row.len() <= RUN {
+        return of_run(row).into();
     }
-    total
+    row.chunks(RUN).map(|run| of_run(run).into()).sum()
+}
+
+#[inline(always)]
+fn sum<T: Real>(row: &[T]) -> f64 {
+    in_runs(
+        row,
+        #[inline(always)]
+        |run| runs::fold::<T, Sum>(run),
+    )
 }
 
 pub fn softmax<T: Real>(output: &mut [T], input: &[T], len: usize, log: bool) {
@@ -29,7 +39,7 @@ pub fn softmax<T: Real>(output: &mut [T], input: &[T], len: usize, log: bool) {
         let input = &input[start..][..block.len()];
         simd! {
             for (shifted, row) in block.chunks_exact_mut(len).zip(input.chunks_exact(len)) {
-                let max = fold_run::<T, Max>(row, |value| value);
+                let max = runs::fold::<T, Max>(row);
                 shifted.iter_mut().zip(row).for_each(|(shifted, &value)| *shifted = value - max);
             }
             // One loop over the block fills the vectors even when rows are short.
@@ -37,9 +47,9 @@ pub fn softmax<T: Real>(output: &mut [T], input: &[T], len: usize, log: bool) {
                 *value = math::exp(*value);
             }
             for (row, input) in block.chunks_exact_mut(len).zip(input.chunks_exact(len)) {
-                let total = T::of(sum(row, |value| value));
+                let total = T::of(sum(row));
                 if log {
-                    let (max, log_total) = (fold_run::<T, Max>(input, |value| value), math::log(total));
+                    let (max, log_total) = (runs::fold::<T, Max>(input), math::log(total));
                     row.iter_mut().zip(input).for_each(|(output, &value)| *output = value - max - log_total);
                 } else {
                     let scale = T::of(1.0) / total;
@@ -53,9 +63,14 @@ pub fn softmax<T: Real>(output: &mut [T], input: &[T], len: usize, log: bool) {
 /// The mean of a row, and one over its standard deviation.
 #[inline(always)]
 fn moments<T: Real>(row: &[T], eps: f64) -> (T, T) {
-    let mean = T::of(sum(row, |value| value) / row.len() as f64);
-    let variance = sum(row, |value| (value - mean) * (value - mean)) / row.len() as f64;
-    (mean, T::of(1.0 / (variance + eps).sqrt()))
+    let share = 1.0 / row.len() as f64;
+    let mean = T::of(sum(row) * share);
+    let variance = in_runs(
+        row,
+        #[inline(always)]
+        |run| runs::squared_deviations(run, mean),
+    ) * share;
+    (mean, T::of(1.0) / T::of(variance + eps).sqrt())
 }
 
 pub fn standardize<T: Real>(
@@ -91,8 +106,8 @@ pub fn standardize_slope<T: Real>(output: &mut [T], input: &[T], gradient: &[T],
                 for at in 0..len {
                     output[at] = gradient[at] * (row[at] - mean);
                 }
-                let along = T::of(sum(output, |value| value) / len as f64) * scale * scale;
-                let mean_gradient = T::of(sum(gradient, |value| value) / len as f64);
+                let along = T::of(sum(output) / len as f64) * scale * scale;
+                let mean_gradient = T::of(sum(gradient) / len as f64);
                 for at in 0..len {
                     output[at] = (gradient[at] - mean_gradient - (row[at] - mean) * along) * scale;
                 }

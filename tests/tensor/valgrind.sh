@@ -1,0 +1,8 @@
+#!/bin/bash
+# Runs the tensor tests, or those that the arguments name, under Valgrind's memcheck.
+# Valgrind has no AVX-512, so this covers the AVX2 code; set TENSORBOOK_SIMD=baseline for the portable code.
+set -eu
+cd "$(dirname "$0")/../.."
+. tests/env.sh
+runner='["valgrind", "--quiet", "--error-exitcode=1", "--fair-sched=yes", "--partial-loads-ok=no"]'
+cargo test --release -p tensorbook --test tensor --config "target.'cfg(unix)'.runner = $runner" -- "$@"
