@@ -165,7 +165,7 @@ class Displays(unittest.TestCase):
         array, tensor = np.arange(12).reshape(3, 4), torch.arange(12).reshape(3, 4)
         text = printed(tb.explain, array[1:, ::2], array.T)
         self.assertEqual(text, printed(tb.explain, tensor[1:, ::2], tensor.T))
-        self.assertEqual(text.count("12 slots"), 1)
+        self.assertEqual(text.count("storage: 12 slots"), 1)
         self.assertIn("offset 4", text)
         self.assertIn("cop", printed(tb.explain, array.T, reshape=[12]))
 
