@@ -4,6 +4,7 @@
 
 mod custom;
 mod displays;
+mod dlpack;
 mod kernels;
 mod memory;
 mod simulated;

@@ -97,8 +97,9 @@ fn each_side_notices_the_others_writes_to_saved_values() -> Result<()> {
     assert_panics(|| product[0].sum().backward(), "modified by an inplace operation");
     sum[0].sum().backward();
 
-    let loss = (&w * &scale).sum();
+    let (loss, product) = ((&w * &scale).sum(), torch::call("mul", (&w, &scale))?);
     torch::call("add_", (&scale, 1))?;
+    assert_panics(|| product[0].sum().backward(), "modified by an inplace operation");
     assert_panics(|| loss.backward(), "changed in place");
 
     let theirs = Handle::new(&Tensor::new([-1.0, 1.0]))?.with_grad()?;

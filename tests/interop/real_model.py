@@ -26,7 +26,10 @@ def reference(command: str, argument: object) -> Any:
 
 def load(attention: str) -> Any:
     import torch
-    from transformers import BertModel
+    from transformers import BertModel, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
 
     torch.set_grad_enabled(False)
     return BertModel.from_pretrained(NAME, attn_implementation=attention, add_pooling_layer=False)

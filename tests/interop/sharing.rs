@@ -87,6 +87,18 @@ fn writes_that_cannot_be_right_are_refused() {
 }
 
 #[test]
+fn what_happens_to_a_result_does_not_change_how_its_source_crosses() -> Result<()> {
+    let x = Tensor::zeros([2, 3]);
+    let like = Handle::new(&Tensor::zeros([1]))?;
+    // Both return their first argument itself.
+    for same in [torch::call("contiguous", &x)?, torch::call("type_as", (&x, like))?] {
+        same.handle(0)?.call("t_", ())?.call("add_", (1,))?;
+    }
+    assert_eq!(torch::call("clone", &x)?[0], Tensor::full([2, 3], 2.0f32));
+    Ok(())
+}
+
+#[test]
 fn threads_take_turns_at_one_tensor() {
     let count = Tensor::zeros([64]);
     std::thread::scope(|scope| {

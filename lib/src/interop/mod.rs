@@ -20,11 +20,10 @@ fn runs_backwards(layout: &Layout) -> bool {
     layout.numel() > 0 && layout.axes().any(|(size, stride)| size > 1 && stride < 0)
 }
 
-/// The shape and strides as C has them. A stride that is never stepped along loses its sign, for PyTorch's sake.
-fn c_lists(layout: &Layout) -> (Dims<i64>, Dims<i64>) {
+/// The strides, in which one that is never stepped along has lost its sign, for PyTorch's sake.
+fn forward_strides(layout: &Layout) -> Dims<isize> {
     let is_empty = layout.numel() == 0;
-    let stride = |size, stride: isize| if size > 1 && !is_empty { stride } else { stride.abs() };
-    layout.axes().map(|(size, step)| (size as i64, stride(size, step) as i64)).unzip()
+    layout.axes().map(|(size, stride)| if size > 1 && !is_empty { stride } else { stride.abs() }).collect()
 }
 
 /// Makes a fresh copy refuse writes, since they would not reach the tensor that it stands in for.

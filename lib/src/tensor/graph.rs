@@ -28,7 +28,11 @@ pub(super) struct History {
     pub base: Option<Tensor>,
     /// For a base, how many recorded writes it has had. For a view, how many of those its node knows of.
     rewrites: AtomicU64,
+    twin: Twin,
 }
+
+/// What stands for a tensor in another library, kept from one call to the next.
+pub(crate) type Twin = std::sync::OnceLock<Box<dyn std::any::Any + Send + Sync>>;
 
 impl History {
     #[inline]
@@ -161,6 +165,10 @@ impl Tensor {
     /// For a view, the tensor whose node stands for the whole memory.
     pub(crate) fn base(&self) -> Option<&Self> {
         self.inner().history.base.as_ref()
+    }
+
+    pub(crate) fn twin(&self) -> &Twin {
+        &self.inner().history.twin
     }
 
     /// The base, if a recorded write has changed it since this view's node was made.

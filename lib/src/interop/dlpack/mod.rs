@@ -16,7 +16,7 @@ mod managed;
 pub use abi::*;
 pub use managed::Managed;
 
-use super::{c_lists, runs_backwards, settle, stand_in};
+use super::{forward_strides, runs_backwards, settle, stand_in};
 use crate::error::{bail, ensure};
 use crate::layout::{MAX_ELEMENTS, MAX_RANK};
 use crate::{DType, Device, Error, Layout, Result, Storage, Tensor};
@@ -68,8 +68,9 @@ fn export(tensor: &Tensor, copying: Copying) -> Result<Managed> {
     };
     settle(tensor.raw_storage())?;
 
-    let (shape, strides) = c_lists(tensor.layout());
-    let (mut shape, mut strides) = (shape.into_vec(), strides.into_vec());
+    let mut shape: Vec<i64> = tensor.dims().iter().map(|&size| size as i64).collect();
+    let mut strides: Vec<i64> =
+        forward_strides(tensor.layout()).iter().map(|&stride| stride as i64).collect();
     let view = DLTensor {
         data: if tensor.numel() == 0 { std::ptr::null_mut() } else { tensor.data_ptr().cast() },
         device,

@@ -153,7 +153,7 @@ impl Border {
     fn take_gradient(&self) -> Result<Tensor> {
         match no_grad(|| self.leaf.gradient(true))? {
             Some(gradient) => Ok(gradient),
-            None => Ok(self.leaf.values(None)?.zeros_like()),
+            None => Ok(self.leaf.values()?.zeros_like()),
         }
     }
 }

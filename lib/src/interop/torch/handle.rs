@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::arguments::{Arguments, Given, items};
-use super::bridge::{self, Entry, Inspected, Object, Reply, Value};
+use super::arguments::Arguments;
+use super::bridge::{self, Entry, Object, Reply, Value};
 use super::gradient::Lineage;
 use super::{codes, operator};
 use crate::host::{Bundle, Show};
@@ -66,7 +66,7 @@ impl Handle {
 
     /// The tensor of ours over the same memory. Gradients flow back into torch's graph.
     pub fn to_tensor(&self) -> Result<Tensor> {
-        let tensor = self.values(None)?;
+        let tensor = self.values()?;
         if self.is_recorded() {
             self.join_graph(&tensor, "torch");
         }
@@ -79,7 +79,7 @@ impl Handle {
     }
 
     fn call_with(&self, name: &str, arguments: &dyn Arguments) -> Result<Self> {
-        operator::call(name, &mut std::iter::once(Given::Handle(self)).chain(items(arguments)))?.handle(0)
+        operator::call(name, &[&self, arguments])?.handle(0)
     }
 
     /// A new leaf of torch's graph over the same memory.
@@ -108,12 +108,12 @@ impl Handle {
             return Ok(None);
         };
         let dense = if gradient.memory.is_some() { gradient } else { gradient.call("to_dense", ())? };
-        dense.values(None).map(Some)
+        dense.values().map(Some)
     }
 
     fn ask(&self, entry: Entry, option: Value) -> Result<Option<Self>> {
         match entry.call(&[Value::tensor(&self.object), option])?.pop() {
-            Some(Reply::Tensor(object)) => Ok(Some(Self::adopt(object, [self]))),
+            Some(Reply::Tensor(object)) => Ok(Some(Self::adopt(object, [self], None))),
             _ => Ok(None),
         }
     }
@@ -137,33 +137,39 @@ impl Handle {
         Ok(handle)
     }
 
-    /// Wraps a tensor from torch. If it is a view of one of its `relatives`, they share one storage here too.
-    pub(super) fn adopt<'a>(object: Object, relatives: impl IntoIterator<Item = &'a Self>) -> Self {
+    /// The handle that `tensor` keeps for operators that only read it. It must never reach the user, who could
+    /// change its layout.
+    #[inline]
+    pub(super) fn twin_of(tensor: &Tensor) -> Result<&Self> {
+        let twin = match tensor.twin().get() {
+            Some(twin) => twin,
+            None => Self::lend(tensor, None).map(|twin| tensor.twin().get_or_init(|| Box::new(twin)))?,
+        };
+        Ok(twin.downcast_ref().expect("only this function makes twins"))
+    }
+
+    /// Wraps a tensor from torch, which may be a view of one of its `relatives`, or lie in a known `storage`.
+    pub(super) fn adopt<'a>(
+        object: Object,
+        relatives: impl IntoIterator<Item = &'a Self>,
+        storage: Option<&Storage>,
+    ) -> Self {
         let view = object.inspect();
-        let shared = relatives.into_iter().find_map(|relative| relative.memory_under(&view)).cloned();
-        let memory = shared.or_else(|| Some(Memory::new(view.adopt()?, &object)));
+        let mut memories = relatives.into_iter().filter_map(|relative| relative.memory.as_ref());
+        let shared = memories.find(|memory| view.lies_in(&memory.storage)).cloned();
+        let memory =
+            shared.or_else(|| Some(Memory::new(storage.cloned().or_else(|| view.adopt())?, &object)));
         Self { object, memory, lineage: None }
     }
 
-    fn memory_under(&self, view: &Inspected) -> Option<&Arc<Memory>> {
-        self.memory.as_ref().filter(|memory| view.lies_in(&memory.storage))
-    }
-
-    /// The values as a tensor of ours outside the graph, and as a view of `viewed` if that can be.
-    pub(super) fn values(&self, viewed: Option<&Tensor>) -> Result<Tensor> {
+    /// The values as a tensor of ours, outside the graph.
+    pub(super) fn values(&self) -> Result<Tensor> {
         let view = self.object.inspect();
-        let dtype = codes::to_dtype(view.scalar_type())?;
-        if view.is_lazy() {
-            return stand_in(no_grad(|| self.call("clone", ()))?.values(None)?);
-        }
-        let layout = view.layout()?;
-        let is_alike = |base: &&Tensor| base.dtype() == dtype && base.requires_grad() == view.requires_grad();
-        if let Some(base) = viewed.filter(is_alike) {
-            return base.try_alias(layout, true);
+        if view.is_lazy() && codes::to_dtype(view.scalar_type()).is_ok() {
+            return stand_in(no_grad(|| self.call("clone", ()))?.values()?);
         }
         // An operator such as `set_` may have moved the tensor to another storage.
-        let storage = self.memory_under(&view).map(|memory| memory.storage.clone()).or_else(|| view.adopt());
-        Tensor::from_storage(storage.ok_or_else(|| Error::new("the tensor has no storage"))?, dtype, layout)
+        view.to_tensor(self.storage().filter(|storage| view.lies_in(storage)), None)
     }
 
     pub(super) fn object(&self) -> &Object {
@@ -175,6 +181,7 @@ impl Handle {
     }
 
     /// Waits for our work on the memory, and tells torch's autograd of our writes to it.
+    #[inline]
     pub(super) fn hand_over(&self) -> Result<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
         memory.report_our_writes();

@@ -17,6 +17,7 @@ mod codes;
 mod crossing;
 mod gradient;
 mod handle;
+mod input;
 mod model;
 mod operator;
 mod outputs;
@@ -35,11 +36,7 @@ use crate::Result;
 /// The overload is chosen by the arguments, and omitted ones take their defaults. Tensors cross with no copy,
 /// unless they have negative strides, and gradients flow back through the call.
 pub fn call(name: &str, arguments: impl Arguments) -> Result<Outputs> {
-    call_with(name, &arguments)
-}
-
-fn call_with(name: &str, arguments: &dyn Arguments) -> Result<Outputs> {
-    operator::call(name, &mut arguments::items(arguments))
+    operator::call(name, &[&arguments])
 }
 
 /// The signature of each overload of an operator.

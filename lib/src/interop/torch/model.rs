@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::arguments::{Arguments, Given, items};
 use super::bridge::{self, Entry, Object, Reply, Value};
-use super::crossing::{Crossing, Use};
+use super::crossing::Crossing;
+use super::input::Use;
 use super::signature::{Signature, Supplied, Type};
 use super::{Handle, Outputs, codes};
 use crate::error::{bail, ensure};
@@ -89,7 +90,7 @@ impl Model {
             while let (Some(Reply::Name(name)), Some(Reply::Tensor(object))) =
                 (replies.next(), replies.next())
             {
-                parameters.push((name, Handle::adopt(object, [])));
+                parameters.push((name, Handle::adopt(object, [], None)));
             }
         }
         Ok(parameters)
@@ -102,10 +103,10 @@ impl Model {
     }
 
     fn cross<'a>(&self, name: &str, arguments: &'a dyn Arguments) -> Result<(Crossing<'a>, Entry)> {
-        let (models, model) = (bridge::models()?, Value::object(&self.object));
+        let (models, mut crossing) = (bridge::models()?, Crossing::default());
+        crossing.add_subject(Value::object(&self.object));
         let Some(methods) = &self.methods else {
             ensure!(name == "forward", "a compiled package has only forward");
-            let mut crossing = Crossing::new(&[model]);
             for given in items(arguments) {
                 check_package_input(given)?;
                 crossing.add(given, &Type::Tensor, Use::Unknown)?;
@@ -115,9 +116,10 @@ impl Model {
         let Some(method) = methods.iter().find(|method| method.name == name) else {
             bail!("its methods are {:?}", methods.iter().map(|method| &method.name).collect::<Vec<_>>())
         };
-        let supplied = Supplied::new(items(arguments))?;
+        let mut supplied = Supplied::default();
+        supplied.add(arguments)?;
         supplied.choose(std::slice::from_ref(method))?;
-        let mut crossing = Crossing::new(&[model, Value::text(&method.name)]);
+        crossing.add_subject(Value::text(&method.name));
         crossing.bind(&method.signature, &supplied, |_| Use::Unknown)?;
         Ok((crossing, models.run_script))
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{PoisonError, RwLock};
 
 use super::Outputs;
-use super::arguments::Given;
+use super::arguments::{Arguments, Given};
 use super::bridge::{self, Reply, Value};
-use super::crossing::{Crossing, Use};
+use super::crossing::Crossing;
+use super::input::Use;
 use super::signature::{Parameter, Signature, Supplied};
 use crate::error::ensure;
 use crate::{Error, Result, Scalar};
@@ -28,11 +29,10 @@ impl AsRef<Signature> for Overload {
     }
 }
 
-pub(super) fn call(name: &str, arguments: &mut dyn Iterator<Item = Given<'_>>) -> Result<Outputs> {
+/// Calls an operator with the arguments of each list in turn.
+pub(super) fn call(name: &str, lists: &[&dyn Arguments]) -> Result<Outputs> {
     let operator = Operator::named(name)?;
-    Supplied::new(arguments)
-        .and_then(|supplied| operator.call(&supplied))
-        .map_err(|error| error.context(&operator.label))
+    operator.call(lists).map_err(|error| error.context(&operator.label))
 }
 
 pub(super) fn signatures(name: &str) -> Result<Vec<String>> {
@@ -75,21 +75,23 @@ impl Operator {
         Ok(Self { label: format!("torch::{}", name.trim_start_matches("aten::")), overloads })
     }
 
-    fn call(&'static self, supplied: &Supplied) -> Result<Outputs> {
+    fn call(&'static self, lists: &[&dyn Arguments]) -> Result<Outputs> {
+        let (mut supplied, mut crossing) = (Supplied::default(), Crossing::default());
+        lists.iter().try_for_each(|&list| supplied.add(list))?;
         let Overload { address, signature } = supplied.choose(&self.overloads)?;
-        let mut crossing = Crossing::new(&[Value::scalar(*address)]);
-        crossing.bind(signature, supplied, |parameter| use_of(parameter, signature, supplied))?;
+        crossing.add_subject(Value::scalar(*address));
+        crossing.bind(signature, &supplied, |parameter| use_of(parameter, signature, &supplied))?;
         crossing.run(bridge::tensors()?.call, &self.label, &signature.results)
     }
 }
 
-/// The normalisations update their running statistics while training, though their signatures do not say so.
+#[inline]
 fn use_of(parameter: &Parameter, signature: &Signature, supplied: &Supplied) -> Use {
     let is_evaluating = |(at, flag): (usize, &Parameter)| {
         matches!(flag.name.as_str(), "training" | "train" | "use_input_stats")
             && matches!(supplied.for_parameter(at, flag), Some(Given::Scalar(Scalar::Bool(false))))
     };
-    if parameter.name.starts_with("running_") && !signature.parameters.iter().enumerate().any(is_evaluating) {
+    if parameter.is_statistics && !signature.parameters.iter().enumerate().any(is_evaluating) {
         Use::Statistics
     } else if parameter.is_written {
         Use::Write

@@ -1,15 +1,18 @@
 //! The results of a call.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Index;
 use std::sync::Once;
+
+use smallvec::SmallVec;
 
 use super::Handle;
 use super::bridge::{Replies, Reply};
 use super::crossing::Crossing;
 use crate::error::{OrPanic, ensure};
 use crate::host::{Bundle, Show};
-use crate::{Error, Result, Scalar, Tensor};
+use crate::{Error, Result, Scalar, Storage, Tensor};
 
 /// What an operator or a model returned, with lists, tuples and dictionaries flattened.
 ///
@@ -18,39 +21,55 @@ use crate::{Error, Result, Scalar, Tensor};
 pub struct Outputs {
     /// The name of the call in our graph.
     label: &'static str,
-    tensors: Vec<Slot>,
+    tensors: SmallVec<[Slot; 1]>,
     scalars: Vec<Scalar>,
     strings: Vec<String>,
 }
 
 /// A place for a tensor. The name is empty if it has none.
 struct Slot {
-    name: String,
+    name: Cow<'static, str>,
+    /// `None` where the tensor says it all.
     handle: Option<Handle>,
     tensor: Result<Tensor>,
     /// A recorded result joins our graph only when it is asked for, since that walks all of torch's.
     joining: Option<Once>,
 }
 
+impl Slot {
+    fn storage(&self) -> Option<&Storage> {
+        self.tensor.as_ref().ok().map(Tensor::raw_storage).or_else(|| self.handle.as_ref()?.storage())
+    }
+}
+
 impl Outputs {
     /// Reads the replies of a call, whose top-level items are called `names`.
-    pub(super) fn gather(replies: Replies, names: &[String], label: &'static str, call: &Crossing) -> Self {
+    #[inline]
+    pub(super) fn gather(
+        replies: Replies,
+        names: &'static [String],
+        label: &'static str,
+        call: &Crossing,
+    ) -> Self {
         let mut outputs = Self { label, ..Self::default() };
         let (mut replies, mut names) = (replies.into_iter(), names.iter());
         while replies.len() > 0 {
-            outputs.read_item(&mut replies, names.next().cloned().unwrap_or_default(), call);
+            outputs.read_item(&mut replies, names.next().map(Cow::from).unwrap_or_default(), call);
         }
         outputs
     }
 
-    fn read_item(&mut self, replies: &mut dyn Iterator<Item = Reply>, name: String, call: &Crossing) {
+    fn read_item(
+        &mut self,
+        replies: &mut impl Iterator<Item = Reply>,
+        name: Cow<'static, str>,
+        call: &Crossing,
+    ) {
         match replies.next() {
             Some(Reply::Tensor(object)) => {
-                let previous = self.tensors.last().and_then(|slot| slot.handle.as_ref());
-                let handle = call.receive(object, previous);
-                let (tensor, joining) =
-                    (handle.values(call.viewed_by(&handle)), handle.is_recorded().then(Once::new));
-                self.tensors.push(Slot { name, handle: Some(handle), tensor, joining });
+                let (tensor, handle) = call.receive(object, self.tensors.last().and_then(Slot::storage));
+                let joining = handle.as_ref().filter(|handle| handle.is_recorded()).map(|_| Once::new());
+                self.tensors.push(Slot { name, handle, tensor, joining });
             }
             Some(Reply::None) => {
                 let tensor = Err(Error::new("this result is None"));
@@ -58,8 +77,8 @@ impl Outputs {
             }
             Some(Reply::Scalar(scalar)) => self.scalars.push(scalar),
             Some(Reply::Text(text)) => self.strings.push(text),
-            Some(Reply::Name(key)) if name.is_empty() => self.read_item(replies, key, call),
-            Some(Reply::Name(key)) => self.read_item(replies, format!("{name}.{key}"), call),
+            Some(Reply::Name(key)) if name.is_empty() => self.read_item(replies, key.into(), call),
+            Some(Reply::Name(key)) => self.read_item(replies, format!("{name}.{key}").into(), call),
             Some(Reply::List(len)) => {
                 for _ in 0..len {
                     self.read_item(replies, name.clone(), call);
@@ -102,7 +121,7 @@ impl Outputs {
 
     /// One tensor result as torch has it, which may be of a kind that we lack: complex, sparse or quantized.
     pub fn handle(&self, at: usize) -> Result<Handle> {
-        self.slot(at)?.handle.clone().ok_or_else(|| Error::new(format!("result {at} is None")))
+        self.slot(at)?.handle.clone().map_or_else(|| Handle::new(self.tensor(at)?), Ok)
     }
 
     /// The results that are numbers or truth values.
@@ -142,8 +161,11 @@ impl Outputs {
     fn for_display(&self) -> Option<Vec<Tensor>> {
         let labelled = |(at, slot): (usize, &Slot)| {
             let tensor = self.get(at).ok().or_else(|| slot.handle.as_ref()?.for_display().ok())?;
-            let label =
-                if slot.name.is_empty() && self.len() > 1 { format!("[{at}]") } else { slot.name.clone() };
+            let label = if slot.name.is_empty() && self.len() > 1 {
+                format!("[{at}]")
+            } else {
+                slot.name.to_string()
+            };
             Some(if label.is_empty() || tensor.name().is_some() { tensor } else { tensor.named(label) })
         };
         let only_tensors = !self.is_empty() && self.scalars.is_empty() && self.strings.is_empty();
@@ -186,10 +208,10 @@ impl Show for Outputs {
 impl fmt::Debug for Outputs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut list = f.debug_list();
-        for slot in &self.tensors {
-            match &slot.handle {
-                Some(handle) => list.entry(handle),
-                None => list.entry(&format_args!("None")),
+        for at in 0..self.len() {
+            match self.handle(at) {
+                Ok(handle) => list.entry(&handle),
+                Err(_) => list.entry(&format_args!("None")),
             };
         }
         for scalar in &self.scalars {

@@ -1,8 +1,10 @@
 //! Matches arguments with the parameters of an operator or a method.
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 
-use super::arguments::{Given, items};
+use super::arguments::{Arguments, Given, items};
 use super::bridge::Reply;
 use super::codes;
 use crate::error::ensure;
@@ -14,14 +16,20 @@ pub(super) struct Signature {
     /// The name of each result, which may be empty.
     pub results: Vec<String>,
     pub parameters: Vec<Parameter>,
+    /// Whether it says that any parameter is written.
+    pub writes: bool,
+    /// How many arguments it can be given.
+    arity: RangeInclusive<usize>,
 }
 
 pub(super) struct Parameter {
     pub name: String,
     pub kind: Type,
-    pub has_default: bool,
+    can_be_omitted: bool,
     is_keyword: bool,
     pub is_written: bool,
+    /// The normalisations update these while training, though their signatures do not say so.
+    pub is_statistics: bool,
 }
 
 pub(super) enum Type {
@@ -84,13 +92,20 @@ impl Type {
         }
     }
 
+    #[inline]
     fn cost(&self, given: Given) -> Option<u32> {
+        match (self, given) {
+            (Self::Tensor, Given::Tensor(_) | Given::Handle(_)) => Some(EXACT),
+            _ => self.cost_of_value(given),
+        }
+    }
+
+    fn cost_of_value(&self, given: Given) -> Option<u32> {
         match (self, given) {
             (_, Given::Keyword(..)) => None,
             (Self::Optional(_), Given::None) | (Self::Unchecked, _) => Some(EXACT),
             (Self::Optional(inner), _) => inner.cost(given),
-            (Self::Tensor, Given::Tensor(_) | Given::Handle(_))
-            | (Self::Int, Given::Scalar(Scalar::Int(_)))
+            (Self::Int, Given::Scalar(Scalar::Int(_)))
             | (Self::Float, Given::Scalar(Scalar::Float(_)))
             | (Self::Bool, Given::Scalar(Scalar::Bool(_)))
             | (Self::Text, Given::Text(_))
@@ -117,16 +132,20 @@ impl Signature {
         reader.len()?;
         let text = reader.text()?;
         let results = (0..reader.len()?).map(|_| reader.text()).collect::<Option<_>>()?;
-        let parameters = (0..reader.len()?).map(|_| reader.parameter()).collect::<Option<_>>()?;
-        Some(Self { text, results, parameters })
+        let parameters: Vec<_> = (0..reader.len()?).map(|_| reader.parameter()).collect::<Option<_>>()?;
+        let writes = parameters.iter().any(|parameter| parameter.is_written);
+        let arity =
+            parameters.iter().filter(|parameter| !parameter.can_be_omitted).count()..=parameters.len();
+        Some(Self { text, results, parameters, writes, arity })
     }
 
     /// The cost of a call with these arguments, if they fit.
     fn cost(&self, supplied: &Supplied) -> Option<u32> {
-        let (mut total, mut used) = (0, 0);
+        let (mut total, mut unused) = (0, supplied.positional.len() + supplied.keywords.len());
+        self.arity.contains(&unused).then_some(())?;
         for (at, parameter) in self.parameters.iter().enumerate() {
             let Some(given) = supplied.for_parameter(at, parameter) else {
-                (parameter.has_default || matches!(parameter.kind, Type::Optional(_))).then_some(())?;
+                parameter.can_be_omitted.then_some(())?;
                 continue;
             };
             if parameter.is_keyword && at < supplied.positional.len() {
@@ -135,9 +154,9 @@ impl Signature {
                 total += UNNAMED_KEYWORD;
             }
             total += parameter.kind.cost(given)?;
-            used += 1;
+            unused -= 1;
         }
-        (used == supplied.positional.len() + supplied.keywords.len()).then_some(total)
+        (unused == 0).then_some(total)
     }
 }
 
@@ -158,12 +177,14 @@ impl<I: Iterator<Item = Reply>> Reader<'_, I> {
 
     fn parameter(&mut self) -> Option<Parameter> {
         self.len()?;
+        let (name, kind) = (self.text()?, Type::parse(&self.text()?, self.number()?));
         Some(Parameter {
-            name: self.text()?,
-            kind: Type::parse(&self.text()?, self.number()?),
-            has_default: self.number()? != 0,
+            can_be_omitted: self.number()? != 0 || matches!(kind, Type::Optional(_)),
             is_keyword: self.number()? != 0,
             is_written: self.number()? != 0,
+            is_statistics: name.starts_with("running_"),
+            name,
+            kind,
         })
     }
 }
@@ -171,27 +192,24 @@ impl<I: Iterator<Item = Reply>> Reader<'_, I> {
 /// The arguments of one call.
 #[derive(Default)]
 pub(super) struct Supplied<'a> {
-    pub positional: SmallVec<[Given<'a>; 6]>,
-    pub keywords: Vec<(&'a str, Given<'a>)>,
+    positional: SmallVec<[Given<'a>; 6]>,
+    keywords: SmallVec<[(&'a str, Given<'a>); 2]>,
 }
 
 impl<'a> Supplied<'a> {
-    pub fn new(arguments: impl Iterator<Item = Given<'a>>) -> Result<Self> {
-        let mut supplied = Self::default();
-        for given in arguments {
+    pub fn add(&mut self, arguments: &'a dyn Arguments) -> Result<()> {
+        for given in items(arguments) {
             if let Given::Keyword(name, value) = given {
-                supplied.keywords.push((name, value.given()));
+                self.keywords.push((name, value.given()));
             } else {
-                ensure!(
-                    supplied.keywords.is_empty(),
-                    "{given:?} follows a keyword argument, so it needs a name"
-                );
-                supplied.positional.push(given);
+                ensure!(self.keywords.is_empty(), "{given:?} follows a keyword argument, so it needs a name");
+                self.positional.push(given);
             }
         }
-        Ok(supplied)
+        Ok(())
     }
 
+    #[inline]
     pub fn for_parameter(&self, at: usize, parameter: &Parameter) -> Option<Given<'a>> {
         let by_name =
             || self.keywords.iter().find(|(name, _)| *name == parameter.name).map(|(_, given)| *given);

@@ -110,34 +110,52 @@ pub enum Reply {
     Error(String),
 }
 
-pub type Replies = SmallVec<[Reply; 4]>;
+pub type Replies = SmallVec<[Reply; 3]>;
+
+/// What torch's autograd does during a call.
+#[repr(u8)]
+#[derive(Clone, Copy)]
+pub enum Autograd {
+    /// It is skipped, with its bookkeeping of views and writes.
+    Bypassed,
+    Paused,
+    Recording,
+}
+
+impl Autograd {
+    /// Follows ours.
+    pub fn current() -> Self {
+        if crate::is_grad_enabled() { Self::Recording } else { Self::Paused }
+    }
+}
 
 #[repr(C)]
 pub(super) struct Request<'a> {
     arguments: *const Value,
     count: usize,
-    grad_enabled: bool,
+    autograd: Autograd,
     replies: &'a mut Replies,
     reply: unsafe extern "C" fn(&mut Replies, &Value),
 }
 
 impl<'a> Request<'a> {
-    pub fn new(arguments: &'a [Value], grad_enabled: bool, replies: &'a mut Replies) -> Self {
+    pub fn new(arguments: &'a [Value], autograd: Autograd, replies: &'a mut Replies) -> Self {
         unsafe extern "C" fn reply(replies: &mut Replies, value: &Value) {
             // SAFETY: only the bridge calls this.
             replies.push(unsafe { value.into_reply() });
         }
-        Self { arguments: arguments.as_ptr(), count: arguments.len(), grad_enabled, replies, reply }
+        Self { arguments: arguments.as_ptr(), count: arguments.len(), autograd, replies, reply }
     }
 }
 
+/// Its lists are `int64_t` in C++: libtorch exists only for 64-bit machines.
 #[repr(C)]
 pub(super) struct Strided {
     pub storage: Option<NonNull<c_void>>,
     pub data: *mut u8,
     pub nbytes: usize,
-    pub sizes: *const i64,
-    pub strides: *const i64,
+    pub sizes: *const usize,
+    pub strides: *const isize,
     pub ndim: usize,
     pub offset: i64,
     pub version: u32,

@@ -3,6 +3,7 @@
 // Values travel as a flat list, in which a list or a name comes before what it holds.
 #pragma once
 
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/function_schema.h>
 #include <ATen/core/ivalue.h>
@@ -25,10 +26,12 @@ struct Value {
   const void* pointer = nullptr;  // borrowed in an argument; in a result, a counted object is given away
 };
 
+enum class Autograd : uint8_t { Bypassed, Paused, Recording };
+
 struct Request {
   const Value* arguments;
   size_t count;
-  bool grad_enabled;
+  Autograd autograd;
   void* context;
   void (*reply)(void* context, const Value*);
 
@@ -77,9 +80,12 @@ inline std::vector<c10::IValue> take_all(const Value* next, c10::ArrayRef<c10::A
   std::vector<c10::IValue> stack;
   stack.reserve(parameters.size());
   for (const auto& parameter : parameters) {
-    const bool omitted = next->kind == Kind::Default;
-    stack.push_back(take(next, parameter.type()));
-    if (omitted) stack.back() = parameter.default_value().value_or(c10::IValue());
+    if (next->kind == Kind::Default && parameter.default_value()) {
+      stack.push_back(*parameter.default_value());
+      ++next;
+    } else {
+      stack.push_back(take(next, parameter.type()));
+    }
   }
   return stack;
 }
@@ -155,10 +161,15 @@ struct PlainWarnings : c10::WarningHandler {
 template <class Body>
 void serve(const Request& request, Body body) noexcept {
   static PlainWarnings warnings;
-  c10::WarningUtils::WarningHandlerGuard plain_warnings(&warnings);
-  c10::AutoGradMode grad_mode(request.grad_enabled);
+  c10::WarningUtils::set_warning_handler(&warnings);
   try {
-    body();
+    if (request.autograd == Autograd::Bypassed) {
+      at::AutoDispatchBelowADInplaceOrView bypass;
+      body();
+    } else {
+      c10::AutoGradMode mode(request.autograd == Autograd::Recording);
+      body();
+    }
   } catch (const c10::Error& error) {
     request.put(Kind::Error, error.what_without_backtrace());
   } catch (const std::exception& error) {

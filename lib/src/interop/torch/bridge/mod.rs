@@ -16,14 +16,14 @@ use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 
-pub(super) use abi::{Replies, Reply, Value};
+pub(super) use abi::{Autograd, Replies, Reply, Value};
 use abi::{Request, Strided};
 use compile::Part;
 use locate::Installation;
 pub use locate::{is_available, report};
-pub(super) use object::{Inspected, Object};
+pub(super) use object::Object;
 
-use crate::{Error, Result, is_grad_enabled};
+use crate::{Error, Result};
 
 /// A function of the bridge that takes and gives values. Its C++ comment says which.
 #[derive(Clone, Copy)]
@@ -33,9 +33,14 @@ pub(super) struct Entry(unsafe extern "C" fn(*mut Request));
 impl Entry {
     /// Calls it in our current gradient mode. What the arguments point at must be alive, and be what it expects.
     pub fn call(self, arguments: &[Value]) -> Result<Replies> {
+        self.call_with(Autograd::current(), arguments)
+    }
+
+    #[inline]
+    pub fn call_with(self, autograd: Autograd, arguments: &[Value]) -> Result<Replies> {
         let mut replies = Replies::new();
         // SAFETY: the request is valid throughout, and the bridge lets no exception out.
-        unsafe { self.0(&mut Request::new(arguments, is_grad_enabled(), &mut replies)) };
+        unsafe { self.0(&mut Request::new(arguments, autograd, &mut replies)) };
         match replies.last() {
             Some(Reply::Error(message)) => Err(Error::new(message.trim())),
             _ => Ok(replies),
@@ -50,6 +55,7 @@ macro_rules! functions {
             $($visibility $name: $type,)*
         }
 
+        #[inline]
         pub(super) fn $load() -> Result<&'static $table> {
             static LOADED: OnceLock<$table> = OnceLock::new();
             once(&LOADED, || {
@@ -87,11 +93,13 @@ functions!(models, Models, &compile::MODELS, {
 });
 
 /// Fills `cell` on the first success. A failure is tried again, since the user may have mended its cause.
+#[inline]
 fn once<T>(cell: &'static OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&'static T> {
-    match cell.get() {
-        Some(made) => Ok(made),
-        None => make().map(|made| cell.get_or_init(|| made)),
+    #[cold]
+    fn fill<T>(cell: &'static OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&'static T> {
+        make().map(|made| cell.get_or_init(|| made))
     }
+    cell.get().map_or_else(|| fill(cell, make), Ok)
 }
 
 /// Loads libtorch, then a part of the bridge. A process keeps to the first libtorch that it loads.

@@ -1,14 +1,14 @@
 //! References to libtorch's objects, and the crossing of memory in both directions.
 
 use std::ffi::c_void;
+use std::slice::from_raw_parts;
 
 use super::abi::Strided;
 use super::{Pointer, Tensors};
 use crate::error::ensure;
-use crate::interop::c_lists;
+use crate::interop::forward_strides;
 use crate::interop::torch::codes;
-use crate::layout::Dims;
-use crate::{Device, Layout, Result, Storage, Tensor};
+use crate::{Device, Error, Layout, Result, Storage, Tensor};
 
 /// A counted reference to a tensor, a storage or a model.
 pub struct Object(pub(super) Pointer);
@@ -52,7 +52,7 @@ impl Object {
         }
 
         let (lend, storage) = (super::tensors()?.lend, tensor.raw_storage());
-        let (sizes, strides) = c_lists(tensor.layout());
+        let (sizes, strides) = (tensor.dims(), forward_strides(tensor.layout()));
         let view = Strided {
             data: storage.as_ptr(),
             nbytes: storage.nbytes(),
@@ -74,6 +74,7 @@ impl Object {
     }
 
     /// Describes a tensor as it is now.
+    #[inline]
     pub fn inspect(&self) -> Inspected<'_> {
         let mut view = Strided::EMPTY;
         // SAFETY: the object is alive, and only tensors are inspected.
@@ -126,12 +127,27 @@ impl Inspected<'_> {
     }
 
     /// Shares the whole of the tensor's storage, if it has an ordinary one.
+    #[inline]
     pub fn adopt(&self) -> Option<Storage> {
         let owner = Box::new(Object::retained(self.view.storage?));
         // SAFETY: the owner keeps the storage alive, and inspecting has pinned it to this address.
         Some(unsafe { Storage::from_owner(self.view.data, self.view.nbytes, self.device(), true, owner) })
     }
 
+    /// The tensor of ours over the same memory: in `storage` if that is known, and as a view of `viewed` if it can be.
+    pub fn to_tensor(&self, storage: Option<&Storage>, viewed: Option<&Tensor>) -> Result<Tensor> {
+        let (dtype, layout) = (codes::to_dtype(self.view.scalar_type)?, self.layout()?);
+        ensure!(!self.is_lazy(), "the values are not those in memory");
+        if let Some(base) =
+            viewed.filter(|base| base.dtype() == dtype && base.requires_grad() == self.requires_grad())
+        {
+            return base.try_alias(layout, true);
+        }
+        let storage = storage.cloned().or_else(|| self.adopt());
+        Tensor::from_storage(storage.ok_or_else(|| Error::new("the tensor has no storage"))?, dtype, layout)
+    }
+
+    #[inline]
     pub fn layout(&self) -> Result<Layout> {
         let Strided { has_memory, sizes, strides, ndim, offset, .. } = self.view;
         ensure!(
@@ -139,10 +155,8 @@ impl Inspected<'_> {
             "the tensor is sparse, nested, or on a device other than the CPU and CUDA; torch's to_dense or to \
              converts it"
         );
-        // SAFETY: both lists have `ndim` items, and belong to the tensor.
-        let read = |list: *const i64| (0..ndim).map(move |axis| unsafe { *list.add(axis) });
-        let shape: Dims<usize> = read(sizes).map(|size| size as usize).collect();
-        let strides: Dims<isize> = read(strides).map(|stride| stride as isize).collect();
-        Layout::new(&shape, &strides, offset as usize)
+        // SAFETY: both lists have `ndim` items and belong to the tensor, and no size is negative.
+        let (shape, strides) = unsafe { (from_raw_parts(sizes, ndim), from_raw_parts(strides, ndim)) };
+        Layout::new(shape, strides, offset as usize)
     }
 }
