@@ -2,6 +2,7 @@
 
 mod autograd;
 mod backend;
+mod cache;
 pub mod cuda;
 mod device;
 pub mod devices;

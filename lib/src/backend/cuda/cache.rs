@@ -2,10 +2,9 @@
 //!
 //! An entry is the key (the compiler, its options and the source), the cubin, and a checksum of the cubin.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -14,9 +13,7 @@ const MAX_ENTRIES: usize = 4000;
 const EXTENSION: &str = "kernel";
 
 fn folder() -> Option<PathBuf> {
-    let chosen = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-    let caches = || chosen("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Some(chosen("TENSORBOOK_CACHE_DIR").or_else(|| Some(caches()?.join("tensorbook")))?.join("cuda"))
+    crate::cache::folder("cuda").ok()
 }
 
 fn digest(bytes: &[u8]) -> u64 {
@@ -38,10 +35,8 @@ pub(super) fn store(key: &str, cubin: &[u8]) {
     let Some(folder) = folder() else { return };
     PRUNED.call_once(|| _ = prune(&folder));
     // The checksum spares a rename: a reader that meets half an entry compiles the kernel itself.
-    let _ = DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| {
-        let entry = [key.as_bytes(), cubin, &digest(cubin).to_le_bytes()].concat();
-        fs::File::create(folder.join(file_name(key)))?.write_all(&entry)
-    });
+    let entry = [key.as_bytes(), cubin, &digest(cubin).to_le_bytes()].concat();
+    let _ = fs::write(folder.join(file_name(key)), entry);
 }
 
 /// Removes the oldest entries past the limit.

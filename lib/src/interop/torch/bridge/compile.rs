@@ -2,9 +2,9 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -12,11 +12,10 @@ use std::time::Duration;
 use super::locate::{Installation, Problem};
 use crate::error::ensure;
 use crate::host::{Bundle, check_interrupt, host};
-use crate::{Error, Result};
+use crate::{Result, cache};
 
 const HEADER: &str = include_str!("bridge.h");
 const FLAGS: [&str; 7] = ["-std=c++20", "-O2", "-DNDEBUG", "-w", "-fPIC", "-fvisibility=hidden", "-shared"];
-const CHOOSE_CACHE: &str = "set TENSORBOOK_CACHE_DIR to a folder of your own";
 
 pub(super) const TENSORS: Part = Part { name: "tensors", source: include_str!("tensors.cpp") };
 pub(super) const MODELS: Part = Part { name: "models", source: include_str!("models.cpp") };
@@ -50,9 +49,7 @@ impl Part {
     /// The shared library, from the cache or newly compiled.
     pub fn compiled_for(&self, torch: &Installation) -> Result<PathBuf> {
         let compiler = Compiler::find()?;
-        let folder = self.folder(torch, &compiler)?;
-        make_private(&folder)
-            .map_err(|error| Error::new(format!("{}: {error}; {CHOOSE_CACHE}", folder.display())))?;
+        let folder = cache::folder(&self.folder_name(torch, &compiler)?)?;
         let library = folder.join("bridge.so");
         if !library.exists() {
             let _notice = Notice::show("Compiling the bridge to libtorch, once for this version of it…");
@@ -65,16 +62,17 @@ impl Part {
     }
 
     pub fn is_compiled(&self, torch: &Installation, compiler: &Compiler) -> bool {
-        self.folder(torch, compiler).is_ok_and(|folder| folder.join("bridge.so").exists())
+        let folder = self.folder_name(torch, compiler).and_then(|name| cache::path(&name));
+        folder.is_ok_and(|folder| folder.join("bridge.so").exists())
     }
 
     /// A bridge misbehaves on any libtorch but its own, so the name covers all that went into it.
-    fn folder(&self, torch: &Installation, compiler: &Compiler) -> Result<PathBuf> {
+    fn folder_name(&self, torch: &Installation, compiler: &Compiler) -> Result<String> {
         let library = torch.libraries.join("libtorch_cpu.so").metadata()?;
         let mut key = DefaultHasher::new();
         (&torch.libraries, library.len(), library.mtime(), &compiler.version).hash(&mut key);
         (HEADER, self.source, FLAGS).hash(&mut key);
-        Ok(cache_root()?.join(format!("torch/{}-{:016x}", self.name, key.finish())))
+        Ok(format!("torch/{}-{:016x}", self.name, key.finish()))
     }
 
     fn compile(&self, torch: &Installation, compiler: &Compiler, library: &Path) -> Result<()> {
@@ -96,23 +94,6 @@ impl Part {
         );
         Ok(fs::rename(draft, library)?)
     }
-}
-
-fn cache_root() -> Result<PathBuf> {
-    let folder = |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-    let shared = || folder("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    let root = folder("TENSORBOOK_CACHE_DIR").or_else(|| Some(shared()?.join("tensorbook")));
-    Ok(std::path::absolute(root.ok_or_else(|| Error::new(format!("there is no home; {CHOOSE_CACHE}")))?)?)
-}
-
-/// What is in the folder gets run, so nobody else may write to it.
-fn make_private(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    // SAFETY: it takes nothing and cannot fail.
-    let user = unsafe { libc::geteuid() };
-    let metadata = folder.metadata()?;
-    ensure!(metadata.uid() == user && metadata.mode() & 0o022 == 0, "other users can write to it");
-    Ok(())
 }
 
 /// Waits for any other process that is compiling into the folder.
