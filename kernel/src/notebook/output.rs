@@ -39,6 +39,11 @@ impl Output {
         }
     }
 
+    /// Such as a progress display that was emptied when its work was done.
+    pub fn is_blank(&self) -> bool {
+        self.forms().is_some_and(Forms::is_empty)
+    }
+
     /// What a terminal would show of it.
     pub fn text(&self) -> String {
         match self {

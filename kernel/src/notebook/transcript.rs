@@ -1,18 +1,23 @@
 //! Builds the outputs of a run from IOPub messages, as a front end does.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::output::{Display, Output};
 use crate::jupyter::wire::Message;
 
-/// A cell that prints more than this is taken to be in an endless loop.
-const MAX_STREAM_BYTES: usize = 256 << 20;
+/// A cell with more output than this is taken to be in an endless loop.
+const MAX_CELL_BYTES: usize = 256 << 20;
 
-/// The outputs of every cell so far. A live display changes until the last cell ends.
+/// The outputs of every cell so far.
 #[derive(Default)]
 pub struct Transcript {
     cells: Vec<Vec<Entry>>,
+    /// The latest state of each live display, which any later cell may change.
+    live: HashMap<String, Display>,
+    current_bytes: usize,
     clear_before_next: bool,
 }
 
@@ -24,63 +29,71 @@ struct Entry {
 impl Transcript {
     pub fn begin_cell(&mut self) {
         self.cells.push(Vec::new());
-        self.clear_before_next = false;
+        self.clear();
     }
 
     /// Takes in a message of the current cell.
     pub fn record(&mut self, message: Message) -> Result<()> {
         let kind = message.kind().to_owned();
-        self.apply(&kind, message).with_context(|| format!("cannot accept the kernel's `{kind}` message"))
-    }
-
-    pub fn into_outputs(self) -> impl Iterator<Item = Vec<Output>> {
-        self.cells.into_iter().map(|cell| cell.into_iter().map(|entry| entry.output).collect())
-    }
-
-    fn apply(&mut self, kind: &str, Message { mut content, .. }: Message) -> Result<()> {
+        let malformed = || format!("the kernel sent a malformed `{kind}` message");
+        let mut content = message.content;
         let display_id = content["transient"]["display_id"].as_str().map(str::to_owned);
         if let Some(id) = &display_id {
-            self.update(id, &Display::deserialize(&content)?);
+            self.live.insert(id.clone(), Display::deserialize(&content).with_context(malformed)?);
         }
-        match kind {
+        match kind.as_str() {
             "clear_output" if content["wait"] == true => self.clear_before_next = true,
-            "clear_output" => self.current().clear(),
+            "clear_output" => self.clear(),
             "stream" | "display_data" | "execute_result" | "error" if content.is_object() => {
-                content["output_type"] = kind.into();
-                self.append(Entry { output: serde_json::from_value(content)?, display_id })?;
+                if self.clear_before_next {
+                    self.clear();
+                }
+                self.current_bytes += content.to_string().len();
+                ensure!(
+                    self.current_bytes <= MAX_CELL_BYTES,
+                    "its output passed {} MiB",
+                    MAX_CELL_BYTES >> 20
+                );
+                content["output_type"] = kind.as_str().into();
+                self.append(Entry {
+                    output: serde_json::from_value(content).with_context(malformed)?,
+                    display_id,
+                });
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn update(&mut self, id: &str, new: &Display) {
-        for entry in self.cells.iter_mut().flatten().filter(|entry| entry.display_id.as_deref() == Some(id)) {
-            if let Output::DisplayData(display) | Output::ExecuteResult { display, .. } = &mut entry.output {
-                display.clone_from(new);
+    /// Each cell's outputs in their final state.
+    pub fn into_outputs(self) -> impl Iterator<Item = Vec<Output>> {
+        let Self { cells, live, .. } = self;
+        let settle = move |Entry { mut output, display_id }| {
+            if let Output::DisplayData(display) | Output::ExecuteResult { display, .. } = &mut output
+                && let Some(id) = display_id
+            {
+                display.clone_from(&live[&id]);
             }
-        }
+            Some(output).filter(|output| !output.is_blank())
+        };
+        cells.into_iter().map(move |cell| cell.into_iter().filter_map(&settle).collect())
     }
 
-    fn append(&mut self, entry: Entry) -> Result<()> {
-        if std::mem::take(&mut self.clear_before_next) {
-            self.current().clear();
-        }
+    fn append(&mut self, entry: Entry) {
         let entries = self.current();
         match (entries.last_mut().map(|last| &mut last.output), &entry.output) {
             (Some(Output::Stream { name, text }), Output::Stream { name: next, text: more })
                 if name == next =>
             {
-                ensure!(
-                    text.0.len() < MAX_STREAM_BYTES,
-                    "the cell printed more than {} MiB",
-                    MAX_STREAM_BYTES >> 20
-                );
                 text.0.push_str(&more.0);
             }
             _ => entries.push(entry),
         }
-        Ok(())
+    }
+
+    fn clear(&mut self) {
+        self.current().clear();
+        (self.current_bytes, self.clear_before_next) = (0, false);
     }
 
     fn current(&mut self) -> &mut Vec<Entry> {

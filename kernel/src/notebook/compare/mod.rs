@@ -138,8 +138,7 @@ impl<'a> Sorted<'a> {
             match output {
                 Output::Stream { name, text } => sorted.streams.entry(name).or_default().push(&text.0),
                 Output::Error { ename, evalue, .. } => sorted.errors += &format!("{ename}: {evalue}\n"),
-                // A progress display that was blanked when its work was done shows nothing.
-                _ if output.forms().is_some_and(Forms::is_empty) => {}
+                _ if output.is_blank() => {}
                 Output::DisplayData(_) | Output::ExecuteResult { .. } => sorted.displays.push(output),
             }
         }

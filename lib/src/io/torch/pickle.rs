@@ -9,8 +9,9 @@ use crate::io::block::cut_short;
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 256 << 20;
+const MAX_NAME_BYTES: usize = 1024;
 /// A tensor takes about 30.
-const MAX_OPCODES: usize = 1 << 24;
+const MAX_OPCODES: usize = 1 << 23;
 
 /// A value's place in its [`Pickle`]. Values refer to each other by it, so they can be shared or cyclic.
 pub(super) type Id = usize;
@@ -65,9 +66,12 @@ impl Pickle {
         if let Value::List(items) = &self.values[id] { items } else { &[] }
     }
 
-    /// A string, or the dotted name of a global. Anything else is empty.
+    /// A string, or the dotted name of a global. Anything else is empty, as is text too long to be a name.
     pub fn text(&self, id: Id) -> &str {
-        if let Value::Text(text) | Value::Global(text) = &self.values[id] { text } else { "" }
+        match &self.values[id] {
+            Value::Text(text) | Value::Global(text) if text.len() <= MAX_NAME_BYTES => text,
+            _ => "",
+        }
     }
 
     pub fn size(&self, id: Id) -> Option<usize> {

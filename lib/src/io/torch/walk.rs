@@ -14,12 +14,14 @@ const MAX_DEPTH: usize = 200;
 const MAX_ENTRIES: usize = 1 << 20;
 /// Shared values let a small pickle describe a huge tree. This much work is allowed for each of its bytes.
 const WORK_PER_BYTE: u64 = 256;
+/// Work is counted in the bytes of the names and lists that are made.
+const MAX_WORK: u64 = 1 << 28;
 
 /// The dicts in which an `nn.Module` keeps its parts. They are not in its names.
 const MODULE_DICTS: [&str; 3] = ["_parameters", "_buffers", "_modules"];
 
 pub(super) fn catalog(pickle: &Pickle, storages: &Storages) -> Result<Catalog> {
-    let work_left = pickle.len * WORK_PER_BYTE;
+    let work_left = (pickle.len * WORK_PER_BYTE).min(MAX_WORK);
     let mut walk = Walk {
         pickle,
         storages,
@@ -61,10 +63,8 @@ struct View<'a> {
 
 impl<'a> Walk<'a> {
     fn visit(&mut self, id: Id, path: &str, place: Place) -> Result<()> {
-        let work = (1 + path.len() + self.pickle.list(id).len()) as u64;
-        ensure!(work <= self.work_left, "its pickle repeats itself beyond any real checkpoint");
+        self.spend(1 + path.len() + size_of_val(self.pickle.list(id)))?;
         ensure!(self.ancestors.len() < MAX_DEPTH, "its pickle is nested more than {MAX_DEPTH} deep");
-        self.work_left -= work;
         if self.ancestors.contains(&id) {
             return Ok(());
         }
@@ -77,6 +77,12 @@ impl<'a> Walk<'a> {
             _ => {}
         }
         self.ancestors.pop();
+        Ok(())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        ensure!(bytes as u64 <= self.work_left, "its pickle repeats itself beyond any real checkpoint");
+        self.work_left -= bytes as u64;
         Ok(())
     }
 
@@ -131,6 +137,7 @@ impl<'a> Walk<'a> {
             }
             // Python 2 passes the items as a list of pairs.
             ("OrderedDict", [pairs]) => {
+                self.spend(pickle.list(*pairs).len())?;
                 let pairs = pickle.list(*pairs).iter().flat_map(|pair| pickle.list(*pair).iter().take(2));
                 self.visit_pairs(&Vec::from_iter(pairs.copied()), path, place)
             }
