@@ -56,8 +56,10 @@ impl Device {
 impl Row {
     fn cells(&self) -> Vec<String> {
         let size = |nbytes: usize| bytes(nbytes as f64);
-        let copies = |count, nbytes| {
-            if count == 0 { "0".into() } else { format!("{} in {}", size(nbytes), grouped(count)) }
+        let copies = |count, nbytes| match count {
+            0 => "nothing".into(),
+            1 => format!("{} in 1 copy", size(nbytes)),
+            _ => format!("{} in {} copies", size(nbytes), grouped(count)),
         };
         let numbers = self.stats.map_or_else(Default::default, |stats| {
             [

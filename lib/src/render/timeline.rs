@@ -31,6 +31,7 @@ const WAIT: Rgb = SERIES[1];
 pub struct Timeline {
     trace: Trace,
     title: Option<String>,
+    until: Duration,
 }
 
 builder!(Timeline);
@@ -54,7 +55,12 @@ pub fn timeline<R>(body: impl FnOnce() -> R) -> Timeline {
 impl Timeline {
     #[track_caller]
     fn of(body: &mut dyn FnMut()) -> Self {
-        Self { trace: trace::record(body).or_panic("timeline"), title: None }
+        Self { trace: trace::record(body).or_panic("timeline"), title: None, until: Duration::ZERO }
+    }
+
+    /// Extends the time axis to `end`, so that two timelines can be compared by eye.
+    pub fn until(self, end: Duration) -> Self {
+        Self { until: end, ..self }
     }
 
     /// How long the block took to return, which is what a stopwatch around it measures.
@@ -93,7 +99,7 @@ impl Timeline {
         let left = names.iter().map(|name| text_width(name)).fold(0.0, f64::max) + 10.0;
         let bottom = TOP + LANE * names.len() as f64;
         let mut picture = Picture::new(left + WIDTH + 30.0, bottom + 22.0);
-        let total = self.finished().as_secs_f64().max(1e-6);
+        let total = self.finished().max(self.until).as_secs_f64().clamp(1e-6, 1e9);
         let x = |time: Duration| (left + WIDTH * time.as_secs_f64() / total).round();
         let y = |row: usize| TOP + LANE * (row as f64 + 0.5);
         let bar = |row, start, end: f64| Area {
