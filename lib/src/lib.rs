@@ -35,6 +35,11 @@ pub use plotters;
 pub use storage::Storage;
 pub use tensor::{Descriptor, Tensor, TensorData};
 
+/// Runs the examples of the manual as tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../docs/tensors.md"), include_str!("../../docs/autograd.md"))]
+struct Manual;
+
 /// The one import that a program needs. It is in scope in every cell.
 pub mod prelude {
     pub use half::{bf16, f16};

@@ -143,6 +143,8 @@ fn a_running_total_is_recorded() {
     }
     total.backward();
     assert_eq!(grad(&w), [12.0]);
+    (1..4).map(|factor| &w * factor).sum::<Tensor>().backward();
+    assert_eq!(grad(&w), [18.0]);
 }
 
 #[test]

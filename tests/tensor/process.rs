@@ -67,14 +67,16 @@ fn results_do_not_depend_on_threads_or_instruction_set() {
             x.to(DType::F64).t().contiguous(),
             x.gt(0).nonzero(),
         ];
-        for result in results {
+        // Without fused multiply-adds a product rounds differently.
+        let exact = (x.narrow(0, 0, 70) * 4).round();
+        for result in results.into_iter().chain([exact.matmul(exact.t()), exact.t().matmul(&exact)]) {
             let mut hasher = DefaultHasher::new();
             result.to_bytes().hash(&mut hasher);
             eprintln!("{:x}", hasher.finish());
         }
     });
     assert!(
-        digests.iter().all(|digest| digest.lines().count() == 17 && *digest == digests[0]),
+        digests.iter().all(|digest| digest.lines().count() == 19 && *digest == digests[0]),
         "{digests:#?}"
     );
 }

@@ -46,15 +46,18 @@ pub fn expm1<T: Float>(x: T) -> T {
     if k == T::of(0.0) { p.copysign(x) } else { half.mul_add(p, half - T::of(0.5)) * T::of(2.0) }
 }
 
+/// [`expm1`] for `|x| <= 40`, where an error of the low part of `ln(2)` in `exp(x)` cannot show in the result.
+#[inline(always)]
+fn quick_expm1<T: Float>(x: T) -> T {
+    let k = x.mul_add(T::of(LOG2_E), T::ROUNDER) - T::ROUNDER;
+    let (r, scale) = (k.mul_add(-T::LN_2[0], x), k.two_to_the());
+    scale.mul_add((r * r).mul_add(polynomial(r, T::EXP), r), scale - T::of(1.0))
+}
+
 #[inline(always)]
 pub fn tanh<T: Float>(x: T) -> T {
-    // As `reduced_exp`, less what cannot show in the result: the low part of ln(2), and large arguments.
     let doubled = x.abs() * T::of(2.0);
-    let doubled = if T::of(40.0) < doubled { T::of(40.0) } else { doubled };
-    let k = doubled.mul_add(T::of(LOG2_E), T::ROUNDER) - T::ROUNDER;
-    let r = k.mul_add(-T::LN_2[0], doubled);
-    let scale = k.two_to_the();
-    let grown = scale.mul_add((r * r).mul_add(polynomial(r, T::EXP), r), scale - T::of(1.0));
+    let grown = quick_expm1(if T::of(40.0) < doubled { T::of(40.0) } else { doubled });
     (grown / (grown + T::of(2.0))).copysign(x)
 }
 
@@ -105,10 +108,7 @@ pub fn log1p<T: Float>(x: T) -> T {
 #[inline(always)]
 pub fn erf<T: Float>(x: T) -> T {
     let a = if T::ERF_IS_ONE < x.abs() { T::ERF_IS_ONE } else { x.abs() };
-    let near = a.mul_add(polynomial(a * a, T::ERF_NEAR), a);
-    let (k, p) = reduced_exp(a.mul_add(-a, polynomial(a - T::of(2.0), T::ERF_FAR)));
-    let far = k.two_to_the().mul_add(-(p + T::of(1.0)), T::of(1.0));
-    if a < T::of(1.0) { near } else { far }.copysign(x)
+    quick_expm1((-a).mul_add(polynomial(a, T::ERF), -a)).copysign(x)
 }
 
 /// For angles up to `T::MAX_ANGLE`.

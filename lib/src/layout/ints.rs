@@ -156,6 +156,15 @@ macro_rules! owned_lists {
             }
         }
 
+        impl IntoIterator for $name {
+            type Item = $type;
+            type IntoIter = std::vec::IntoIter<$type>;
+
+            fn into_iter(self) -> Self::IntoIter {
+                self.0.into_vec().into_iter()
+            }
+        }
+
         impl<const N: usize> PartialEq<[$type; N]> for $name {
             fn eq(&self, other: &[$type; N]) -> bool {
                 **self == *other

@@ -29,6 +29,12 @@ impl Layout {
     pub(crate) fn view(&self, view: View) -> Result<Self> {
         let axis = |dim| axis(dim, &self.shape);
         match view {
+            // As in PyTorch, these take a 0-d tensor to have one axis.
+            View::Flip(_) | View::Squeeze(_) | View::Transpose(..) | View::Move { .. }
+                if self.ndim() == 0 =>
+            {
+                self.on_imagined_axis(view)
+            }
             View::Reshape(shape) => self.reshape_in_place(shape),
             View::Permute(dims) => self.permute(dims),
             View::Transpose(a, b) => Ok(self.transpose(axis(a)?, axis(b)?)),
@@ -43,6 +49,11 @@ impl Layout {
             View::Unfold { dim, size, step } => self.unfold(axis(dim)?, size, step),
             View::Diagonal { offset, dims } => self.diagonal(offset, axis(dims[0])?, axis(dims[1])?),
         }
+    }
+
+    #[inline(never)]
+    fn on_imagined_axis(&self, view: View) -> Result<Self> {
+        self.unsqueeze(0)?.view(view).map(|_| self.clone())
     }
 
     fn reshape_in_place(&self, shape: &dyn Ints) -> Result<Self> {

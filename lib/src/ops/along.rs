@@ -1,4 +1,6 @@
 //! Ops that work along one axis and keep it: running sums, sorting and softmax.
+//!
+//! As in PyTorch, they take a 0-d tensor to have one axis.
 
 use super::Operand as _;
 use super::record::{RESULT, pause_recording};
@@ -18,6 +20,9 @@ impl Tensor {
 
     #[track_caller]
     fn scanned(&self, dim: isize) -> Self {
+        if self.ndim() == 0 {
+            return self.unsqueeze(0).scanned(dim).squeeze();
+        }
         let (axis, shape, dtype) = (self.axis("cumsum", dim), self.dims(), self.total_dtype());
         let kernel = Kernel::Scan {
             outer: shape[..axis].iter().product(),
@@ -66,6 +71,9 @@ impl Tensor {
 
     #[track_caller]
     fn order(&self, op: &'static str, dim: isize, keep: Option<isize>, descending: bool) -> Self {
+        if self.ndim() == 0 {
+            return self.unsqueeze(0).order(op, dim, keep, descending).squeeze();
+        }
         let (axis, shape) = (self.axis(op, dim), self.dims());
         let (len, keep) = (shape[axis], keep.unwrap_or(shape[axis] as isize));
         assert!(
@@ -98,6 +106,9 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn normalized_exp(&self, op: &'static str, dim: isize, log: bool) -> Self {
+        if self.ndim() == 0 {
+            return self.unsqueeze(0).normalized_exp(op, dim, log).squeeze();
+        }
         let (axis, over) = (self.axis(op, dim), Over::dims(op, self, &dim, true));
         let (len, dtype) = (self.dims()[axis], self.dtype().to_float());
         let result = if self.can_fuse() && axis + 1 == self.ndim() {

@@ -18,6 +18,9 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn selected(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+        if self.ndim() == 0 {
+            return self.unsqueeze(0).selected(op, dim, index).squeeze();
+        }
         let axis = self.axis(op, dim);
         assert!(
             index.ndim() <= 1,
@@ -41,6 +44,9 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn gathered(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+        if self.ndim().min(index.ndim()) == 0 {
+            return self.with_an_axis().gathered(op, dim, &index.with_an_axis()).reshape(index.dims());
+        }
         let (axis, index) = self.checked_index(op, dim, index);
         let gathered = self.blank(index.dims(), self.dtype()).or_panic(op);
         let kernel = |axis, plan| Kernel::Gather { axis, plan };
@@ -89,6 +95,14 @@ impl Tensor {
 
     #[track_caller]
     fn scattered(&self, op: &'static str, dim: isize, index: &Self, source: Arg, add: bool) -> Self {
+        if self.ndim().min(index.ndim()) == 0 {
+            let values = source.tensor().map(Self::with_an_axis);
+            let source = values.as_ref().map_or(source, Arg::Tensor);
+            return self
+                .with_an_axis()
+                .scattered(op, dim, &index.with_an_axis(), source, add)
+                .reshape(self.dims());
+        }
         let dtype = if add { self.total_dtype().compute() } else { self.dtype() };
         assert!(
             source.tensor().is_none() || source.dtype().category() <= self.dtype().category(),
@@ -141,6 +155,11 @@ impl Tensor {
         );
         let longer = needed.iter().enumerate().filter(|(axis, needed)| shape[*axis] > **needed);
         longer.fold(self.shallow_clone(), |source, (axis, &len)| source.narrow(axis, 0, len))
+    }
+
+    /// A 0-d tensor as a vector, which is how PyTorch takes it here.
+    fn with_an_axis(&self) -> Self {
+        if self.ndim() == 0 { self.unsqueeze(0) } else { self.shallow_clone() }
     }
 
     #[track_caller]

@@ -73,3 +73,16 @@ unary_operators! {
     Not not for Tensor = bitwise_not;
     Not not for &Tensor = bitwise_not;
 }
+
+/// Adds tensors up, as for losses in a list. The sum of none is a 0-d zero.
+impl<T: AsRef<Tensor>> std::iter::Sum<T> for Tensor {
+    #[track_caller]
+    fn sum<I: Iterator<Item = T>>(mut terms: I) -> Self {
+        let Some(first) = terms.next() else { return Self::zeros([]) };
+        let mut total = first.as_ref().clone();
+        for term in terms {
+            total = &total + term.as_ref();
+        }
+        total
+    }
+}

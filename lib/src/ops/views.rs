@@ -40,6 +40,9 @@ impl Tensor {
 
     #[track_caller]
     fn flattened(&self, first: isize, last: isize) -> Self {
+        if self.ndim() == 0 {
+            return self.unsqueeze(0).flattened(first, last);
+        }
         let (first, last, old) =
             (self.axis("flatten_dims", first), self.axis("flatten_dims", last), self.dims());
         assert!(first <= last, "flatten_dims: axis {first} comes after axis {last} in shape {old:?}");

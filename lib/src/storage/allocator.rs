@@ -22,7 +22,7 @@ thread_local! {
     static INSIDE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
-/// Makes `allocator` the source of all later CPU tensors, or with `None` goes back to the built-in pool.
+/// Makes `allocator` the source of the memory that CPU ops allocate, or with `None` goes back to the built-in pool.
 pub fn set_allocator(allocator: Option<Arc<dyn Allocator>>) {
     let mut current = ALLOCATOR.write().unwrap_or_else(PoisonError::into_inner);
     IS_SET.store(allocator.is_some(), Ordering::Relaxed);

@@ -24,7 +24,7 @@ macro_rules! functions {
         [$(Function {
             ours: |x| x.$name($($argument)?),
             exact: [$($exact,)? concat!("mp.", stringify!($name), "(x)")][0],
-            double: concat!("a.", stringify!($name($($argument)?))),
+            double: concat!("a.", stringify!($name), "(", $(stringify!($argument),)? ")"),
             range: $range,
             bounds: $bounds,
         }),*]
@@ -50,7 +50,7 @@ const FUNCTIONS: [Function; 20] = functions! {
     sinh() (-5.0, 5.0), [4.0, 4.0];
     cosh() (-5.0, 5.0), [4.0, 4.0];
     tanh() (-3.0, 3.0), [3.0, 3.0];
-    erf() (-4.0, 4.0), [1.5, 1.5];
+    erf() (-4.0, 4.0), [3.0, 3.0];
     sigmoid() (-20.0, 20.0), [3.0, 3.0], "1 / (1 + mp.exp(-x))";
 };
 

@@ -208,6 +208,38 @@ fn views_and_copies() {
 }
 
 #[test]
+fn an_axis_of_a_single_value() {
+    let rows = rows! { [a, b]
+        a.softmax(0); a.log_softmax(-1); a.cumsum(0); a.sort(0); a.topk(1, 0); a.flip(0); a.transpose(0, -1);
+        a.gather(0, b); a.index_select(0, b); a.scatter_add(0, b, a); a.flatten();
+        a.sum_dim(0) => "a.sum(0)"; a.argmax_keepdim(-1) => "a.argmax(-1, True)"; a.squeeze_dim(0) => "a.squeeze(0)";
+        a.logsumexp_dim(0) => "a.logsumexp(0)"; a.flatten_dims(0, -1) => "a.flatten(0, -1)";
+    };
+    check(&rows, &[&[Any(&[]), Below(1, &[])]]);
+}
+
+/// Every edge of the register tiles and cache blocks, on each path that the strides choose.
+#[test]
+fn products_of_many_sizes() {
+    let rng = &mut Rng::with_seed(4);
+    for _ in 0..120 {
+        let dtype = [DType::F32, DType::F64][rng.usize(..2)];
+        let mut sizes =
+            [(); 3].map(|()| [rng.usize(1..5), rng.usize(5..30), rng.usize(30..90)][rng.usize(..3)]);
+        sizes[rng.usize(..3)] *= rng.usize(1..12);
+        let mut matrix = |rows: usize, cols: usize| {
+            let (values, flipped) =
+                (Tensor::from_fn([rows + 1, cols + 1], |_| rng.i8(-9..10)).to(dtype), rng.bool());
+            let values = if flipped { values.t().contiguous().t() } else { values };
+            values.to(crate::device()).slice(s![1.., 1..])
+        };
+        let (a, b) = (matrix(sizes[0], sizes[1]), matrix(sizes[1], sizes[2]));
+        let expected = super::oracle::pytorch("a @ b", &[a.clone(), b.clone()], 0).unwrap();
+        assert!(a.matmul(&b) == expected[0], "{dtype} {:?} x {:?}", a.layout(), b.layout());
+    }
+}
+
+#[test]
 fn in_place() {
     let rows = rows! { [a, b]
         changed(a, |x| x.add_(b)) => "a + b";
