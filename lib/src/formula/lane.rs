@@ -70,7 +70,7 @@ macro_rules! float_lanes {
                 ceil(x) => x.ceil();
                 round(x) => x.round_ties_even();
                 trunc(x) => x.trunc();
-                fmod(a, b) => a % b;
+                fmod(a, b) => math::fmod(a, b);
                 pow(a, b) => a.power(b);
                 sqrt(x) => x.sqrt();
                 exp(x) => math::exp(x);

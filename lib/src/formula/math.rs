@@ -1,6 +1,6 @@
 //! Maths functions without branches or tables, so that loops over them vectorise.
 //!
-//! Every `if` here becomes a select. Multiply-adds are explicit, so results are the same on every CPU.
+//! But for `fmod`, every `if` here becomes a select. Multiply-adds are explicit, so results are the same on every CPU.
 
 use std::f64::consts::{FRAC_2_PI, LOG2_E, LOG10_E};
 
@@ -140,6 +140,19 @@ pub fn atan2<T: Float>(y: T, x: T) -> T {
     let angle = if steep { T::HALF_PI[0] - (angle - T::HALF_PI[1]) } else { angle };
     let mirrored = T::HALF_PI[0] * T::of(2.0) - (angle - T::HALF_PI[1] * T::of(2.0));
     if x.is_sign_negative() { mirrored } else { angle }.copysign(y)
+}
+
+/// The exact remainder with the sign of `a`. It branches, to the C library only for huge quotients and infinities.
+#[inline(always)]
+pub fn fmod<T: Float>(a: T, b: T) -> T {
+    let (dividend, divisor) = (a.abs(), b.abs());
+    let quotient = (dividend / divisor).trunc();
+    if !(quotient < T::ROUNDER && divisor < T::of(f64::INFINITY)) {
+        return a % b;
+    }
+    // The quotient may have been rounded up to the next whole number.
+    let rest = quotient.mul_add(-divisor, dividend);
+    if rest < T::of(0.0) { rest + divisor } else { rest }.copysign(a)
 }
 
 /// `base^exponent` from `|base|^exponent`, with the special cases of C's `pow`.

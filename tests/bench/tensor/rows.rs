@@ -59,6 +59,7 @@ fn families(bench: &mut Bench, group: &str, rows: usize, cols: usize) {
         a.tanh() => "np.tanh(a)";
         d.exp() => "np.exp(d)";
         p.pow(1.7) => "p ** 1.7";
+        a % 0.3 => "a % 0.3";
         a.sigmoid() => "", "a.sigmoid()";
         a.gelu() => "", "F.gelu(a)";
         a.clone() => "a.copy()", "a.clone()";

@@ -120,6 +120,21 @@ fn exact_results_are_exact() {
 }
 
 #[test]
+fn remainders_are_those_of_the_c_library() {
+    let rng = &mut Rng::with_seed(5);
+    let mut value = |_: &[usize]| {
+        [(rng.f32() - 0.5) * 1e4, f32::from(rng.i8(..)) * 0.1, f32::from_bits(rng.u32(..))][rng.usize(..3)]
+    };
+    let (a, b) = (Tensor::from_fn([50_000], &mut value), Tensor::from_fn([50_000], &mut value));
+    for ((a, b), found) in a.iter::<f32>().zip(b.iter::<f32>()).zip(a.fmod(&b).iter::<f32>()) {
+        assert!(
+            found.to_bits() == (a % b).to_bits() || (found.is_nan() && (a % b).is_nan()),
+            "{a} % {b} is not {found}"
+        );
+    }
+}
+
+#[test]
 fn long_sums_stay_accurate() {
     let tenths = Tensor::full([1], 0.1).to(crate::device());
     let exact = |count: usize| (f64::from(0.1f32) * count as f64) as f32;

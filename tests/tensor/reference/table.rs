@@ -165,6 +165,7 @@ fn large() {
         a * b; a.contiguous(); a.to(DType::F64) => "a.double()"; a.sum(); a.argmax();
         a.sum_dim(0) => "a.sum(0)"; a.sum_dim(1) => "a.sum(1)"; a.var_dim(0) => "a.var(0)"; a.max_dim(1) => "a.amax(1)";
         a.argmin_dim(0) => "a.argmin(0)"; a.argmax_dim(1) => "a.argmax(1)"; a.softmax(1); a.cumsum(0);
+        a.gt(2.999).any_dim(0) => "(a > 2.999).any(0)"; a.lt(2.999).all_dim(1) => "(a < 2.999).all(1)"; a.lt(2.9999).all();
         a.argsort(0) => "a.argsort(dim=0, stable=True)";
         a.topk(3, 0) => "[x[:3] for x in a.sort(dim=0, descending=True, stable=True)]";
     };

@@ -1,7 +1,7 @@
 //! Evaluates a formula, tile by tile.
 
 use super::GRAIN;
-use super::tile::{Extent, Origins, SHORT_ROW, Scratch, Tile, Tiling, transfer};
+use super::tile::{Extent, Origins, SHORT_ROW, Scratch, Tile, Tiling, is_computable, transfer};
 use crate::backend::Operand;
 use crate::formula::dense::{self, BLOCK_BYTES, Block, Input};
 use crate::formula::{Formula, INPUTS, Kind};
@@ -55,11 +55,6 @@ impl Dense {
         }
     }
 
-    /// Whether an input needs no conversion.
-    fn takes(&self, dtype: DType) -> bool {
-        dtype == self.compute || (dtype, self.compute) == (DType::Bool, DType::U8)
-    }
-
     /// Runs along one axis with no tiles, unless an operand is strided or needs converting.
     #[inline]
     fn run_flat(&self, axis: &Axis, operands: &[Operand], cost: usize) -> bool {
@@ -67,7 +62,7 @@ impl Dense {
         for ((source, operand), &stride) in sources.0.iter_mut().zip(&operands[1..]).zip(&axis.strides[1..]) {
             *source = match operand {
                 Operand::Scalar(scalar) => Source::Repeated(scalar.encode(self.compute)),
-                Operand::Array(array) if !self.takes(array.dtype) => return false,
+                Operand::Array(array) if !is_computable(array.dtype, self.compute) => return false,
                 // SAFETY: the launch contract.
                 Operand::Array(array) if stride == 0 => unsafe { self.repeating(array.first()) },
                 Operand::Array(array) if stride == 1 => Source::Run(array.first()),
@@ -196,7 +191,7 @@ impl<'a> Evaluator<'a> {
                 (true, true) => true,
                 (false, false) => tile.has_usable_rows(extent),
             };
-            if is_usable && self.dense.takes(tile.dtype) {
+            if is_usable && is_computable(tile.dtype, self.dense.compute) {
                 sources[input] = tile;
                 all_packed &=
                     tile.is_packed(extent) || (repeats && (tile.row_stride == 0 || extent.rows == 1));

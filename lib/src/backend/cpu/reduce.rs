@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::GRAIN;
 use super::fold::{Folder, MAX_WIDTH, Partials};
 use super::map::{Dense, Evaluator};
-use super::tile::{Extent, MAX_TILE, Origins, Scratch, Tile, transfer};
+use super::tile::{Extent, MAX_TILE, Origins, Scratch, Tile, is_computable, transfer};
 use crate::backend::{Fold, Operand, Reduction};
 use crate::layout::plan::{self, Axes, Axis, Cursor, Plan, Steps};
 use crate::{DType, parallel};
@@ -45,6 +45,8 @@ struct Job<'a> {
     width: usize,
     /// Its size along the reduced axis.
     depth: usize,
+    /// A result that no further value can change, as in `any` and `all`.
+    decisive: Option<u64>,
     /// Over groups of `width` results.
     kept_loops: Axes,
     /// Over the tiles of one group.
@@ -69,7 +71,7 @@ impl<'a> Job<'a> {
         };
         let inner = if by_columns { kept } else { reduced };
         let in_place = reduction.term.is_none() && inner.strides[1] == 1;
-        let in_place = in_place && operands[1].array().dtype == reduction.compute;
+        let in_place = in_place && is_computable(operands[1].array().dtype, reduction.compute);
         let capacity = if in_place { MAX_WIDTH * MAX_DEPTH } else { MAX_TILE / 2 };
         let (width, depth) = if by_columns {
             let width = kept.size.min(MAX_WIDTH).min(capacity / reduced.size.min(8));
@@ -81,6 +83,11 @@ impl<'a> Job<'a> {
                 capacity / kept.size.min(4)
             });
             (kept.size.min(MAX_WIDTH).min(capacity.min(2 * GRAIN) / depth), depth)
+        };
+        let decisive = match (reduction.fold, operands[0].array().dtype) {
+            (Fold::Max, DType::Bool) => Some(1),
+            (Fold::Min, DType::Bool) => Some(0),
+            _ => None,
         };
         kept_loops.insert(0, kept.blocks(width));
         reduced_loops.insert(0, reduced.blocks(depth));
@@ -95,6 +102,7 @@ impl<'a> Job<'a> {
             by_columns,
             width,
             depth,
+            decisive,
             kept_loops,
             reduced_loops,
         }
@@ -166,10 +174,15 @@ impl<'a> Job<'a> {
             unsafe {
                 match &mut term {
                     Some(term) => term.write(tile, &offsets, extent),
-                    None if source.dtype == compute && source.has_dense_rows(extent) => tile = source,
+                    None if is_computable(source.dtype, compute) && source.has_dense_rows(extent) => {
+                        tile = source
+                    }
                     None => transfer(tile, source, extent, scratch),
                 }
                 fold_tile(partials, tile, extent, first);
+            }
+            if self.decisive.is_some_and(|value| partials.values.iter().all(|&partial| partial == value)) {
+                return;
             }
             step.advance();
             if count % 1024 == 1023 {

@@ -75,6 +75,11 @@ impl Tile {
     }
 }
 
+/// Whether a loop in `compute` can read elements of `dtype` as they are.
+pub fn is_computable(dtype: DType, compute: DType) -> bool {
+    dtype == compute || (dtype, compute) == (DType::Bool, DType::U8)
+}
+
 /// Copies a tile to another of any strides and dtype.
 ///
 /// # Safety
