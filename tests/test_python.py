@@ -18,11 +18,10 @@ def environment(tmp_path_factory):
     """Variables with which a Python finds the unpacked wheel."""
     folder = tmp_path_factory.mktemp("wheel")
     manifest = ROOT / "lib/python/Cargo.toml"
-    profile = os.environ.get("WHEEL_PROFILE", "release")
     with open(manifest) as lock:
         # maturin moves files about in target/, so pytest's workers take turns.
         fcntl.flock(lock, fcntl.LOCK_EX)
-        command = ["maturin", "build", "--locked", "--profile", profile, "-m", manifest, "--out", folder]
+        command = ["maturin", "build", "--locked", "--release", "-m", manifest, "--out", folder]
         subprocess.run(command, check=True)
     [wheel] = folder.glob("tensorbook-*-abi3-*.whl")
     ZipFile(wheel).extractall(folder)

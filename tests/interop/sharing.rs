@@ -83,6 +83,8 @@ fn writes_that_cannot_be_right_are_refused() {
     assert_says(torch::call("zero_", &watched(3, false).0), "read-only");
     let flat = x.view([6]);
     assert_says(torch::call("add_", (flat.slice(s![1..]), flat.slice(s![..5]))), "single memory location");
+    let head = Handle::new(&flat.slice(s![..5])).unwrap();
+    assert_says(torch::call("add_", (flat.slice(s![1..]), head)), "another argument reads");
     x.with_slice(|_: &[f32]| assert_says(torch::call("zero_", &x), "lent out"));
 }
 

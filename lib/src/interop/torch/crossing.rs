@@ -140,6 +140,9 @@ impl<'a> Crossing<'a> {
     fn run_writing(&self, entry: Entry) -> Result<Replies> {
         self.check_gradients()?;
         let used_for = |usage| self.inputs.iter().filter(move |input| input.usage == usage);
+        for written in used_for(Use::Write) {
+            self.inputs.iter().try_for_each(|other| written.check_overlap(other))?;
+        }
         let versions: Vec<_> =
             used_for(Use::Unknown).map(|input| input.handle.object().inspect().version()).collect();
         let replies = self.run_locked(entry)?;

@@ -1,6 +1,7 @@
 //! The checks on one tensor argument, before and after a call.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::Handle;
 use crate::error::ensure;
@@ -45,6 +46,25 @@ impl Input<'_> {
 
     pub fn access(&self) -> Option<(&Storage, Access)> {
         Some((self.handle.storage()?, if self.usage.writes() { Access::Write } else { Access::Read }))
+    }
+
+    /// torch refuses to write over part of what it reads, but cannot see that in memory that was lent twice.
+    pub fn check_overlap(&self, other: &Self) -> Result<()> {
+        let (Some(written), Some(read)) = (&self.handle.memory, &other.handle.memory) else { return Ok(()) };
+        if Arc::ptr_eq(written, read)
+            || self.handle.storage().map(Storage::id) != other.handle.storage().map(Storage::id)
+        {
+            return Ok(());
+        }
+        let (Ok(written), Ok(read)) = (self.handle.values(), other.handle.values()) else { return Ok(()) };
+        let overlaps =
+            written.raw_storage().overlaps(written.byte_span(), read.raw_storage(), read.byte_span());
+        ensure!(
+            !(overlaps && written.layout().is_dense() && read.layout().is_dense())
+                || written.layout() == read.layout(),
+            "it writes to part of the memory that another argument reads; pass a clone of that one"
+        );
+        Ok(())
     }
 
     /// The layout of our tensor is fixed, so a change to that of its twin would be lost.
