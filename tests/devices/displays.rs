@@ -21,6 +21,15 @@ fn the_table_has_a_row_for_the_device() {
 }
 
 #[test]
+fn a_card_moves_only_a_summary_off_the_device() {
+    let (device, _turn) = device();
+    let here = Tensor::arange(1 << 18).remainder(251).to(DType::F32).reshape([512, 512]);
+    let card = here.to(device).show();
+    assert!(device.stats().unwrap().downloaded_bytes < here.nbytes() / 2);
+    assert_mentions(card.get("text/plain").unwrap(), &["min 0", "max 250"]);
+}
+
+#[test]
 fn a_timeline_lists_work_by_stream_and_waits_by_cause() {
     let (device, _turn) = device();
     let copies = Stream::named(device, "<b>&copies").unwrap();

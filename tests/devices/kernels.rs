@@ -157,11 +157,16 @@ fn a_seed_gives_the_numbers_that_it_gives_on_the_cpu() {
         let draw = |device| {
             let like = Tensor::zeros([1001]).to(dtype).to(device);
             manual_seed(5);
-            [like.rand_like(), like.randn_like(), like.randint_like(-3, 1000)]
-                .map(|drawn| drawn.to(Device::Cpu))
+            [
+                like.rand_like(),
+                like.randn_like(),
+                like.randint_like(-3, 1000),
+                (&like + 3).dropout(0.25, true),
+            ]
+            .map(|drawn| drawn.to(Device::Cpu))
         };
-        let ([uniform, normal, integers], expected) = (draw(device), draw(Device::Cpu));
-        assert_eq!((&uniform, &integers), (&expected[0], &expected[2]));
+        let ([uniform, normal, integers, dropped], expected) = (draw(device), draw(Device::Cpu));
+        assert_eq!([&uniform, &integers, &dropped], [&expected[0], &expected[2], &expected[3]]);
         let tolerance = if dtype == DType::F16 { 4e-3 } else { 1e-5 };
         assert!((normal - &expected[1]).abs().max().item::<f64>() < tolerance);
     }

@@ -53,7 +53,8 @@ def test_the_table_of_ops_on_sim():
 
 def test_the_table_of_ops_and_the_device_tests_on_cuda(gpu):
     rust_tests("devices", "--include-ignored", env=gpu)
-    rust_tests("tensor", "reference::table", env=gpu)
+    # The promotion rows would add 500 kernels that differ only in conversions, which the line above tests.
+    rust_tests("tensor", "reference::table", "optimisers", "--skip=promotion", env=gpu)
 
 
 def test_the_guide_passes_with_no_cell_skipped(gpu):
