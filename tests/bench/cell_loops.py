@@ -42,7 +42,7 @@ LOOPS = {
         ),
     ),
     "recursion": (
-        "fn fib(n: u32) -> u64 { if n < 2 { n.into() } else { fib(n - 1) + fib(n - 2) } } let n = 40;",
+        "fn fib(n: u32) -> u64 { if n < 2 { n.into() } else { fib(n - 1) + fib(n - 2) } } let n = 40u32;",
         "let out = fib(n);",
     ),
     "sort": (
