@@ -1,6 +1,8 @@
 //! The CPU's loop over dense runs, compiled once for each formula, compute type and instruction set.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
+
 use super::{Body, Float, INPUTS, Lane, Number};
 use crate::DType;
 use crate::simd::simd;
@@ -24,42 +26,81 @@ pub(crate) const BLOCK_BYTES: usize = 128;
 
 pub(crate) type Block = std::mem::MaybeUninit<[u64; BLOCK_BYTES / 8]>;
 
-pub fn all<B: Body, const TEST: bool>(dtype: DType) -> Option<Loop> {
+/// Makes the results of a block again, from the given place of the inputs, where they are NaN.
+type Retry<T> = unsafe fn(results: *mut T, inputs: &[Input; INPUTS], at: usize);
+
+/// What a loop does with the values of its formula.
+trait Finish<T> {
+    const IS_TEST: bool = false;
+    const RETRY: Option<Retry<T>> = None;
+}
+
+struct Plain;
+struct Test;
+/// For a formula whose vector code gives up on rare arguments, by making a NaN.
+struct Retried<B>(PhantomData<B>);
+
+impl<T> Finish<T> for Plain {}
+
+impl<T> Finish<T> for Test {
+    const IS_TEST: bool = true;
+}
+
+impl<B: Body, T: Float> Finish<T> for Retried<B>
+where
+    Lane<T, true>: Number,
+{
+    const RETRY: Option<Retry<T>> = Some(retry::<B, T>);
+}
+
+pub fn all<B: Body>(dtype: DType) -> Option<Loop> {
+    floats::<B, false>(dtype).or_else(|| integers::<B>(dtype))
+}
+
+pub fn divisions<B: Body>(dtype: DType) -> Option<Loop> {
+    floats::<B, true>(dtype).or_else(|| integers::<B>(dtype))
+}
+
+pub fn tests<B: Body>(dtype: DType) -> Option<Loop> {
     match dtype {
-        DType::F32 => Some(run::<B, f32, TEST>),
-        DType::F64 => Some(run::<B, f64, TEST>),
-        _ => integers::<B, TEST>(dtype),
+        DType::F32 => Some(run::<B, f32, Test>),
+        DType::F64 => Some(run::<B, f64, Test>),
+        _ => integer_loops::<B, Test>(dtype),
     }
 }
 
-pub fn integers<B: Body, const TEST: bool>(dtype: DType) -> Option<Loop> {
+pub fn integers<B: Body>(dtype: DType) -> Option<Loop> {
+    integer_loops::<B, Plain>(dtype)
+}
+
+fn integer_loops<B: Body, F: Finish<u8> + Finish<i32> + Finish<i64>>(dtype: DType) -> Option<Loop> {
     match dtype {
-        DType::U8 => Some(run::<B, u8, TEST>),
-        DType::I32 => Some(run::<B, i32, TEST>),
-        DType::I64 => Some(run::<B, i64, TEST>),
+        DType::U8 => Some(run::<B, u8, F>),
+        DType::I32 => Some(run::<B, i32, F>),
+        DType::I64 => Some(run::<B, i64, F>),
         _ => None,
     }
 }
 
-pub fn floats<B: Body, const PERIODIC: bool>(dtype: DType) -> Option<Loop> {
+pub fn floats<B: Body, const RETRIED: bool>(dtype: DType) -> Option<Loop> {
     match dtype {
-        DType::F64 if PERIODIC => Some(run_periodic::<B, f64>),
-        DType::F64 => Some(run::<B, f64, false>),
-        _ => single::<B, PERIODIC>(dtype),
+        DType::F64 if RETRIED => Some(run::<B, f64, Retried<B>>),
+        DType::F64 => Some(run::<B, f64, Plain>),
+        _ => single::<B, RETRIED>(dtype),
     }
 }
 
 /// Slopes have a loop only for `f32`, which halves their code; for `f64` their steps are replayed.
-pub fn single<B: Body, const PERIODIC: bool>(dtype: DType) -> Option<Loop> {
+pub fn single<B: Body, const RETRIED: bool>(dtype: DType) -> Option<Loop> {
     match dtype {
-        DType::F32 if PERIODIC => Some(run_periodic::<B, f32>),
-        DType::F32 => Some(run::<B, f32, false>),
+        DType::F32 if RETRIED => Some(run::<B, f32, Retried<B>>),
+        DType::F32 => Some(run::<B, f32, Plain>),
         _ => None,
     }
 }
 
 /// Works in whole blocks, which leaves the compiler no scalar tail and no overlap to check for.
-unsafe fn run<B: Body, T: Copy + Default + PartialEq, const TEST: bool>(
+unsafe fn run<B: Body, T: Copy + Default + PartialEq, F: Finish<T>>(
     output: *mut u8,
     inputs: &[Input; INPUTS],
     len: usize,
@@ -67,65 +108,56 @@ unsafe fn run<B: Body, T: Copy + Default + PartialEq, const TEST: bool>(
     Lane<T>: Number,
 {
     simd! {
-        let (inputs, block) = (*inputs, BLOCK_BYTES / size_of::<T>());
-        let (last, size) = (len - block, if TEST { 1 } else { size_of::<T>() });
-        // The last block overlaps the one before it. An input may be the output, so it is made first and held.
-        let mut held = Block::uninit();
-        let (mut at, mut next, mut target) = (last, 0, held.as_mut_ptr().cast::<u8>());
+        let (copied, block) = (*inputs, BLOCK_BYTES / size_of::<T>());
+        let (last, size) = (len - block, if F::IS_TEST { 1 } else { size_of::<T>() });
+        let (mut held, mut is_held, mut next) = (Block::uninit(), false, 0);
         // SAFETY: the contract of `Loop`; every block is within the first `len` elements.
         unsafe {
             loop {
-                let mut results = Block::uninit();
+                // The last block overlaps the one before it. An input may be the output, so it is made before that
+                // one, and held.
+                let (at, target) = if !is_held && next + block > last {
+                    is_held = true;
+                    (last, held.as_mut_ptr().cast::<u8>())
+                } else if next < last {
+                    next += block;
+                    (next - block, output.add((next - block) * size))
+                } else {
+                    break;
+                };
+                let (mut results, mut has_nan) = (Block::uninit(), false);
                 for lane in 0..block {
-                    let value = B::eval::<Lane<T>>(load(&inputs, at, lane)).0;
-                    if TEST {
+                    let value = B::eval::<Lane<T>>(load(&copied, at, lane)).0;
+                    has_nan |= F::RETRY.is_some() && value.ne(&value);
+                    if F::IS_TEST {
                         *results.as_mut_ptr().cast::<u8>().add(lane) = u8::from(value != T::default());
                     } else {
                         *results.as_mut_ptr().cast::<T>().add(lane) = value;
                     }
                 }
-                target.copy_from_nonoverlapping(results.as_ptr().cast(), block * size);
-                if next >= last {
-                    break;
+                if let Some(retry) = F::RETRY && has_nan {
+                    retry(results.as_mut_ptr().cast(), inputs, at);
                 }
-                (at, target, next) = (next, output.add(next * size), next + block);
+                target.copy_from_nonoverlapping(results.as_ptr().cast(), block * size);
             }
             output.add(last * size).copy_from_nonoverlapping(held.as_ptr().cast(), block * size);
         }
     }
 }
 
-/// Goes one by one through a run that has an angle too large for the vector code, which is rare.
-unsafe fn run_periodic<B: Body, T: Float>(output: *mut u8, inputs: &[Input; INPUTS], len: usize)
+#[cold]
+#[inline(never)]
+unsafe fn retry<B: Body, T: Float>(results: *mut T, inputs: &[Input; INPUTS], at: usize)
 where
-    Lane<T>: Number,
     Lane<T, true>: Number,
 {
-    // SAFETY: the contract of `Loop`.
-    unsafe {
-        if !any_too_large(std::slice::from_raw_parts(
-            inputs[0].start.cast::<T>(),
-            (len & inputs[0].mask).max(1),
-        )) {
-            return run::<B, T, false>(output, inputs, len);
+    for lane in 0..BLOCK_BYTES / size_of::<T>() {
+        // SAFETY: the results are a block, and so are the inputs from `at`.
+        unsafe {
+            if (*results.add(lane)).is_nan() {
+                *results.add(lane) = B::eval::<Lane<T, true>>(load(inputs, at, lane)).0;
+            }
         }
-        for at in 0..len {
-            *output.cast::<T>().add(at) = match load::<T>(inputs, at, 0)[0].abs() > T::MAX_ANGLE {
-                true => B::eval::<Lane<T, true>>(load(inputs, at, 0)).0,
-                false => B::eval::<Lane<T>>(load(inputs, at, 0)).0,
-            };
-        }
-    }
-}
-
-#[inline(never)]
-fn any_too_large<T: Float>(angles: &[T]) -> bool {
-    simd! {
-        let mut found = false;
-        for angle in angles {
-            found |= angle.abs() > T::MAX_ANGLE;
-        }
-        found
     }
 }
 

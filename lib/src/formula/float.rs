@@ -1,6 +1,6 @@
 //! What the maths functions need to know of `f32` and `f64`.
 
-use std::ops::{Add, AddAssign, Div, Mul, Neg, Rem, Sub};
+use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
 use super::math;
 
@@ -189,7 +189,6 @@ pub(crate) trait Float:
     + Sub<Output = Self>
     + Mul<Output = Self>
     + Div<Output = Self>
-    + Rem<Output = Self>
 {
     /// Adding this rounds a small number to an integer, which is then in the low bits of the sum.
     const ROUNDER: Self;

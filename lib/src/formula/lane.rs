@@ -6,10 +6,10 @@ use super::float::Coefficients;
 use super::number::arithmetic;
 use super::{Number, math};
 
-/// A value of a compute type. With `ANY_ANGLE`, trigonometry is scalar and right for angles of any size.
+/// A value of a compute type. Huge angles and quotients give NaN, unless it is `THOROUGH` and so asks the C library.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Lane<T, const ANY_ANGLE: bool = false>(pub T);
+pub(crate) struct Lane<T, const THOROUGH: bool = false>(pub T);
 
 /// Methods of the form `name(arguments) => value of the wrapped type`.
 macro_rules! methods {
@@ -51,9 +51,9 @@ macro_rules! lane {
 }
 
 macro_rules! float_lanes {
-    ($($type:ty, $any_angle:literal;)*) => {$(
+    ($($type:ty, $thorough:literal;)*) => {$(
         lane! {
-            Lane<$type, $any_angle>, $type;
+            Lane<$type, $thorough>, $type;
             operators {
                 Add { add(a, b) => a + b }
                 Sub { sub(a, b) => a - b }
@@ -70,7 +70,7 @@ macro_rules! float_lanes {
                 ceil(x) => x.ceil();
                 round(x) => x.round_ties_even();
                 trunc(x) => x.trunc();
-                fmod(a, b) => math::fmod(a, b);
+                fmod(a, b) => if $thorough { a % b } else { math::fmod(a, b) };
                 pow(a, b) => a.power(b);
                 sqrt(x) => x.sqrt();
                 exp(x) => math::exp(x);
@@ -81,9 +81,9 @@ macro_rules! float_lanes {
                 log1p(x) => math::log1p(x);
                 tanh(x) => math::tanh(x);
                 erf(x) => math::erf(x);
-                sin(x) => if $any_angle { x.sin() } else { math::sin_cos(x).0 };
-                cos(x) => if $any_angle { x.cos() } else { math::sin_cos(x).1 };
-                tan(x) => if $any_angle { x.tan() } else { math::tan(x) };
+                sin(x) => if $thorough { x.sin() } else { math::sin_cos(x).0 };
+                cos(x) => if $thorough { x.cos() } else { math::sin_cos(x).1 };
+                tan(x) => if $thorough { x.tan() } else { math::tan(x) };
                 atan2(y, x) => math::atan2(y, x);
             }
         }

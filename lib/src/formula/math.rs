@@ -1,6 +1,6 @@
 //! Maths functions without branches or tables, so that loops over them vectorise.
 //!
-//! But for `fmod`, every `if` here becomes a select. Multiply-adds are explicit, so results are the same on every CPU.
+//! Every `if` here becomes a select. Multiply-adds are explicit, so results are the same on every CPU.
 
 use std::f64::consts::{FRAC_2_PI, LOG2_E, LOG10_E};
 
@@ -111,9 +111,10 @@ pub fn erf<T: Float>(x: T) -> T {
     quick_expm1((-a).mul_add(polynomial(a, T::ERF), -a)).copysign(x)
 }
 
-/// For angles up to `T::MAX_ANGLE`.
+/// NaN for an angle beyond `T::MAX_ANGLE`.
 #[inline(always)]
 pub fn sin_cos<T: Float>(x: T) -> (T, T) {
+    let x = if x.abs() <= T::MAX_ANGLE { x } else { T::of(f64::NAN) };
     let quadrant = x.mul_add(T::of(FRAC_2_PI), T::ROUNDER);
     let k = quadrant - T::ROUNDER;
     let r = k.mul_add(-T::HALF_PI[2], k.mul_add(-T::HALF_PI[1], k.mul_add(-T::HALF_PI[0], x)));
@@ -142,16 +143,13 @@ pub fn atan2<T: Float>(y: T, x: T) -> T {
     if x.is_sign_negative() { mirrored } else { angle }.copysign(y)
 }
 
-/// The exact remainder with the sign of `a`. It branches, to the C library only for huge quotients and infinities.
+/// The exact remainder with the sign of `a`, or NaN for a huge quotient or an infinite divisor.
 #[inline(always)]
 pub fn fmod<T: Float>(a: T, b: T) -> T {
     let (dividend, divisor) = (a.abs(), b.abs());
     let quotient = (dividend / divisor).trunc();
-    if !(quotient < T::ROUNDER && divisor < T::of(f64::INFINITY)) {
-        return a % b;
-    }
+    let rest = if quotient < T::ROUNDER { quotient.mul_add(-divisor, dividend) } else { T::of(f64::NAN) };
     // The quotient may have been rounded up to the next whole number.
-    let rest = quotient.mul_add(-divisor, dividend);
     if rest < T::of(0.0) { rest + divisor } else { rest }.copysign(a)
 }
 

@@ -47,13 +47,15 @@ pub(crate) enum Kind {
     Exact,
     /// Keeps any dtype but `Bool`, which it refuses.
     Signed,
+    /// As `Signed`, for a formula that takes a remainder.
+    Division,
     /// Keeps `Bool` and integers, and refuses floats.
     Bitwise,
     /// Takes any dtype and gives `Bool`.
     Test,
     /// Keeps floats, and gives `F32` for the rest.
     Float,
-    /// As `Float`, with the first argument an angle.
+    /// As `Float`, for a formula that takes a sine or the like.
     Periodic,
 }
 
@@ -105,12 +107,13 @@ macro_rules! formulas {
             slopes: &$slopes,
         }
     }};
-    (@loops Slope $kind:ident) => { dense::single::<This, { matches!(Kind::$kind, Kind::Periodic) }> };
+    (@loops Slope $kind:ident) => { dense::single::<This, { matches!(Kind::$kind, Kind::Periodic | Kind::Division) }> };
     (@loops Periodic $kind:ident) => { dense::floats::<This, true> };
     (@loops Float $kind:ident) => { dense::floats::<This, false> };
-    (@loops Bitwise $kind:ident) => { dense::integers::<This, false> };
-    (@loops Test $kind:ident) => { dense::all::<This, true> };
-    (@loops $other:ident $kind:ident) => { dense::all::<This, false> };
+    (@loops Division $kind:ident) => { dense::divisions::<This> };
+    (@loops Bitwise $kind:ident) => { dense::integers::<This> };
+    (@loops Test $kind:ident) => { dense::tests::<This> };
+    (@loops $other:ident $kind:ident) => { dense::all::<This> };
 }
 
 use formulas;

@@ -13,10 +13,10 @@ formulas! {
     MUL "mul" Exact (a, b) => a * b, |g, _| [g * b, g * a];
     DIV "div" Float (a, b) => a / b, |g, _| [g / b, -g * (a / b / b)];
     NEG "neg" Signed (x) => -x, |g, _| [-g];
-    FMOD "fmod" Signed (a, b) => a.fmod(b), |g, _| [g, -g * (a / b).trunc()];
-    REMAINDER "remainder" Signed (a, b) => floors(a.fmod(b), b).select(a.fmod(b) + b, a.fmod(b)),
+    FMOD "fmod" Division (a, b) => a.fmod(b), |g, _| [g, -g * (a / b).trunc()];
+    REMAINDER "remainder" Division (a, b) => floors(a.fmod(b), b).select(a.fmod(b) + b, a.fmod(b)),
         |g, _| [g, -g * floor_divide(a, b)];
-    FLOOR_DIVIDE "floor_divide" Signed (a, b) => floor_divide(a, b), |_, _| [zero(), zero()];
+    FLOOR_DIVIDE "floor_divide" Division (a, b) => floor_divide(a, b), |_, _| [zero(), zero()];
     POW "pow" Exact (a, b) => a.pow(b), |g, y| [
         g * b * a.pow(b.eq(zero()).select(zero(), b - 1.0)),
         (a.eq(zero()) * zero::<N>().le(b)).select(zero(), g * y * a.log())

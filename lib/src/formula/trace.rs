@@ -53,12 +53,12 @@ impl Step {
     fn work(&self) -> usize {
         use Primitive::*;
         match self {
-            Self::Apply(Pow | Fmod, _) => 100,
+            Self::Apply(Pow, _) => 100,
             Self::Apply(
                 Exp | Expm1 | Log | Log2 | Log10 | Log1p | Tanh | Erf | Sin | Cos | Tan | Atan2,
                 _,
             ) => 20,
-            Self::Apply(Div | Sqrt, _) => 6,
+            Self::Apply(Div | Sqrt | Fmod, _) => 6,
             Self::Apply(..) => 1,
             Self::Input(_) | Self::Constant(_) => 0,
         }

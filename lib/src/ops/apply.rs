@@ -29,7 +29,7 @@ impl Types {
         let common =
             if matches!(formula.kind, Kind::Float | Kind::Periodic) { promoted.to_float() } else { promoted };
         ensure!(
-            formula.kind != Kind::Signed || common != DType::Bool,
+            !matches!(formula.kind, Kind::Signed | Kind::Division) || common != DType::Bool,
             "bool has no such arithmetic; use ! and ^ for logic, or convert with .to(DType::I64)"
         );
         ensure!(

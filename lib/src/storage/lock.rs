@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::Ordering;
-use std::sync::{PoisonError, RwLockReadGuard, RwLockWriteGuard, TryLockError};
+use std::sync::{PoisonError, RwLockReadGuard, RwLockWriteGuard};
 
 use smallvec::SmallVec;
 
@@ -35,27 +35,38 @@ thread_local! {
 }
 
 impl<'a> Guard<'a> {
-    #[inline]
-    fn new(storage: &'a Storage, access: Access) -> Result<Self> {
+    /// The lock, if nothing stands in the way.
+    #[inline(always)]
+    fn if_free(storage: &'a Storage, access: Access) -> Option<Self> {
         let lock = &storage.0.lock;
+        match access {
+            Access::Read => Some(Self::Read { _held: lock.try_read().ok()? }),
+            Access::Write if storage.is_writable() => Some(Self::writing(storage, lock.try_write().ok()?)),
+            Access::Write => None,
+        }
+    }
+
+    fn new(storage: &'a Storage, access: Access) -> Result<Self> {
+        if let Some(guard) = Self::if_free(storage, access) {
+            return Ok(guard);
+        }
+        let lock = &storage.0.lock;
+        lock.clear_poison();
+        if is_lent(storage, access)? {
+            return Ok(Self::Lent);
+        }
         if access == Access::Read {
-            return match lock.try_read() {
-                Ok(_held) => Ok(Self::Read { _held }),
-                Err(_) if is_lent(storage, access)? => Ok(Self::Lent),
-                Err(_) => Ok(Self::Read { _held: lock.read().unwrap_or_else(PoisonError::into_inner) }),
-            };
+            return Ok(Self::Read { _held: lock.read().unwrap_or_else(PoisonError::into_inner) });
         }
         ensure!(storage.is_writable(), "this tensor's memory is read-only; clone() makes a writable copy");
-        let _held = match lock.try_write() {
-            Ok(guard) => guard,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => {
-                is_lent(storage, access)?;
-                lock.write().unwrap_or_else(PoisonError::into_inner)
-            }
-        };
-        storage.0.version.fetch_add(1, Ordering::Relaxed);
-        Ok(Self::Write { _held })
+        Ok(Self::writing(storage, lock.write().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    #[inline(always)]
+    fn writing(storage: &Storage, _held: RwLockWriteGuard<'a, ()>) -> Self {
+        // The lock is exclusive, so this needs no atomic addition.
+        storage.0.version.store(storage.version() + 1, Ordering::Relaxed);
+        Self::Write { _held }
     }
 }
 
@@ -90,7 +101,7 @@ pub(crate) struct Locks<'a> {
 }
 
 impl<'a> Locks<'a> {
-    /// Locks each storage once, in order of id, so that two ops never wait for each other.
+    /// Locks each storage, for writing if it is wanted both ways.
     #[inline]
     pub fn new(wanted: impl Iterator<Item = (&'a Storage, Access)> + Clone) -> Result<Self> {
         Self::take(wanted, true)
@@ -103,20 +114,37 @@ impl<'a> Locks<'a> {
 
     #[inline]
     fn take(wanted: impl Iterator<Item = (&'a Storage, Access)> + Clone, settled: bool) -> Result<Self> {
-        let (mut locks, mut next_id) = (Self { guards: SmallVec::new() }, 0);
-        // There are few, so finding the next each time is quicker than sorting.
-        while let Some((storage, access)) = wanted
-            .clone()
-            .filter(|(storage, _)| storage.id() >= next_id)
-            .min_by_key(|(storage, access)| (storage.id(), *access))
-        {
-            locks.guards.push(Guard::new(storage, access)?);
-            if settled {
-                storage.settle(access)?;
+        let mut locks = Self { guards: SmallVec::new() };
+        // Locks that are all free can be taken in any order, since nothing waits.
+        let mut written = None;
+        for (storage, access) in wanted.clone() {
+            if written != Some(storage.id()) {
+                match Guard::if_free(storage, access) {
+                    Some(guard) => locks.guards.push(guard),
+                    None => {
+                        locks.wait_in_order(wanted.clone().collect())?;
+                        break;
+                    }
+                }
+                written = written.or((access == Access::Write).then_some(storage.id()));
             }
-            next_id = storage.id() + 1;
+        }
+        for (storage, access) in wanted.filter(|_| settled) {
+            storage.settle(access)?;
         }
         Ok(locks)
+    }
+
+    /// Starts again in order of id, so that two ops never wait for each other.
+    #[cold]
+    fn wait_in_order(&mut self, mut wanted: Vec<(&'a Storage, Access)>) -> Result<()> {
+        self.guards.clear();
+        wanted.sort_unstable_by_key(|(storage, access)| (storage.id(), *access));
+        wanted.dedup_by_key(|(storage, _)| storage.id());
+        for (storage, access) in wanted {
+            self.guards.push(Guard::new(storage, access)?);
+        }
+        Ok(())
     }
 }
 

@@ -8,12 +8,10 @@ mod rows;
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const SAMPLES: usize = 15;
 const SECONDS_A_SAMPLE: f64 = 0.002;
-/// Long enough for the threads of the last library to stop spinning.
-const REST: Duration = Duration::from_millis(15);
 
 /// A Python that times one library.
 struct Peer {
@@ -32,13 +30,25 @@ impl Peer {
         Some(Self { library, child, replies })
     }
 
+    /// Between timings the peer is stopped, since its threads would go on spinning and take a core from the next.
     fn seconds(&mut self, set_up: &str, expression: &str) -> f64 {
+        self.signal("CONT");
         writeln!(self.child.stdin.as_mut().unwrap(), "{}", serde_json::json!([set_up, expression])).unwrap();
         let mut reply = String::new();
         self.replies.read_line(&mut reply).unwrap();
-        // OpenBLAS spins for about 0.1 s after a product.
-        std::thread::sleep(if expression.contains('@') { 10 * REST } else { REST });
+        self.signal("STOP");
         reply.trim().parse().unwrap_or_else(|_| panic!("{} failed on {expression}", self.library))
+    }
+
+    fn signal(&self, name: &str) {
+        Command::new("sh").args(["-c", &format!("kill -{name} {}", self.child.id())]).status().unwrap();
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
     }
 }
 

@@ -32,12 +32,12 @@ pub fn run(bench: &mut Bench) {
 fn families(bench: &mut Bench, group: &str, rows: usize, cols: usize) {
     let set_up = &format!(
         "R, C = {rows}, {cols}; a, b, w, t = randn((R, C)), randn((R, C)), randn((R, C)), randn((C, R))\n\
-         row, col, p, mask = randn((C,)), randn((R, 1)), abs(a), a > 0\n\
+         row, col, p, mask = randn((C,)), randn((R, 1)), abs(a) + 0.1, a > 0\n\
          ids, picks = randint(0, R, (R,)), randint(0, C, (R, C))\n\
          d, u = (a.double(), picks.byte()) if hasattr(a, 'double') else (a.astype('f8'), picks.astype('u1'))"
     );
     let ([a, b, w], t) = (&[(); 3].map(|()| Tensor::randn([rows, cols])), &Tensor::randn([cols, rows]));
-    let (row, col, p, mask) = (&Tensor::randn([cols]), &Tensor::randn([rows, 1]), &a.abs(), &a.gt(0));
+    let (row, col, p, mask) = (&Tensor::randn([cols]), &Tensor::randn([rows, 1]), &(a.abs() + 0.1), &a.gt(0));
     let (ids, picks) = (&Tensor::randint(0, rows, [rows]), &Tensor::randint(0, cols, [rows, cols]));
     let (d, u) = (&a.to(DType::F64), &picks.to(DType::U8));
     rows! { bench, group, set_up;

@@ -20,13 +20,13 @@ struct Row {
 
 /// Checks each row on each set of inputs: `f32` in every layout, and each other dtype in some.
 fn check(rows: &[Row], input_sets: &[&[Input]]) {
-    let mut failures = Vec::new();
+    let (mut failures, has_specials) = (Vec::new(), std::env::var_os("TENSORBOOK_TEST_FINITE").is_none());
     for row in rows {
         let (mut rng, mut compared) = (Rng::with_seed(7), 0);
         for inputs in input_sets {
             let singles = ARRANGEMENTS.map(|arrangement| (DType::F32, Some(arrangement), false));
             let others = DType::ALL.map(|dtype| (dtype, None, false));
-            let specials = [DType::F16, DType::F32, DType::F64].map(|dtype| (dtype, None, true));
+            let specials = [DType::F16, DType::F32, DType::F64].map(|dtype| (dtype, None, has_specials));
             for (dtype, arrangement, special) in singles.into_iter().chain(others).chain(specials) {
                 let arrangements: Vec<Arrangement> = (0..inputs.len())
                     .map(|at| arrangement.filter(|_| at == 0).unwrap_or(ARRANGEMENTS[rng.usize(..6)]))

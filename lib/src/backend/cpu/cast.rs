@@ -169,7 +169,8 @@ fn round_to_bf16(value: f32) -> u16 {
 
 fn narrow_to_f16(target: &mut [f16], source: &[f32]) {
     let done = whole_vectors(source.len());
-    let (vectors, target) = target.split_at_mut(done);
+    #[cfg(target_arch = "x86_64")]
+    let vectors = &mut target[..done];
     #[cfg(target_arch = "x86_64")]
     simd! {
         use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
@@ -178,12 +179,13 @@ fn narrow_to_f16(target: &mut [f16], source: &[f32]) {
             *target = bytemuck::cast(unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(*source)) });
         }
     }
-    target.convert_from_f32_slice(&source[done..]);
+    target[done..].convert_from_f32_slice(&source[done..]);
 }
 
 fn widen_f16(target: &mut [f32], source: &[f16]) {
     let done = whole_vectors(source.len());
-    let (vectors, target) = target.split_at_mut(done);
+    #[cfg(target_arch = "x86_64")]
+    let vectors = &mut target[..done];
     #[cfg(target_arch = "x86_64")]
     simd! {
         for (target, source) in vectors.as_chunks_mut::<8>().0.iter_mut().zip(source.as_chunks::<8>().0) {
@@ -191,7 +193,7 @@ fn widen_f16(target: &mut [f32], source: &[f16]) {
             *target = bytemuck::cast(unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*source)) });
         }
     }
-    source[done..].convert_to_f32_slice(target);
+    source[done..].convert_to_f32_slice(&mut target[done..]);
 }
 
 fn whole_vectors(len: usize) -> usize {

@@ -58,15 +58,18 @@ impl Dense {
     /// Runs along one axis with no tiles, unless an operand is strided or needs converting.
     #[inline]
     fn run_flat(&self, axis: &Axis, operands: &[Operand], cost: usize) -> bool {
-        let (output, mut sources) = (operands[0].array(), Shared([Source::Repeated(0); INPUTS]));
-        for ((source, operand), &stride) in sources.0.iter_mut().zip(&operands[1..]).zip(&axis.strides[1..]) {
-            *source = match operand {
-                Operand::Scalar(scalar) => Source::Repeated(scalar.encode(self.compute)),
-                Operand::Array(array) if !is_computable(array.dtype, self.compute) => return false,
-                // SAFETY: the launch contract.
-                Operand::Array(array) if stride == 0 => unsafe { self.repeating(array.first()) },
-                Operand::Array(array) if stride == 1 => Source::Run(array.first()),
-                Operand::Array(_) => return false,
+        let (output, mut scalars) = (operands[0].array(), [0; INPUTS]);
+        let mut sources = Shared([Source::Repeated(ZEROS.as_ptr().cast()); INPUTS]);
+        for (at, (operand, scalar)) in operands[1..].iter().zip(&mut scalars).enumerate() {
+            sources.0[at] = match (operand, axis.strides[at + 1]) {
+                (Operand::Scalar(value), _) => {
+                    *scalar = value.encode(self.compute);
+                    Source::Repeated(std::ptr::from_ref(scalar).cast())
+                }
+                (Operand::Array(array), _) if !is_computable(array.dtype, self.compute) => return false,
+                (Operand::Array(array), 0) => Source::Repeated(array.first()),
+                (Operand::Array(array), 1) => Source::Run(array.first()),
+                _ => return false,
             };
         }
         if output.dtype != self.result || (axis.strides[0] != 1 && axis.size > 1) {
@@ -85,20 +88,6 @@ impl Dense {
         true
     }
 
-    /// The element at `address`, at every place.
-    #[inline]
-    unsafe fn repeating(&self, address: *const u8) -> Source {
-        // SAFETY: the caller gives the address of an element of the compute type.
-        let word = unsafe {
-            match self.compute.size() {
-                1 => [*address; 8],
-                4 => bytemuck::cast([*address.cast::<u32>(); 2]),
-                _ => *address.cast(),
-            }
-        };
-        Source::Repeated(u64::from_ne_bytes(word))
-    }
-
     /// Runs the loop on any length.
     #[inline]
     unsafe fn run(&self, output: *mut u8, sources: &[Source; INPUTS], len: usize) {
@@ -115,8 +104,8 @@ impl Dense {
                         padded.copy_from_nonoverlapping(start, len * size);
                         Input { start: padded, mask: 0 }
                     }
-                    Source::Repeated(word) => {
-                        Input { start: blocks[at].write([spread(word, size); _]).as_ptr().cast(), mask: 0 }
+                    Source::Repeated(element) => {
+                        Input { start: blocks[at].write([spread(element, size); _]).as_ptr().cast(), mask: 0 }
                     }
                 };
             }
@@ -136,8 +125,8 @@ static ZEROS: [u64; BLOCK_BYTES / 8] = [0; _];
 #[derive(Clone, Copy)]
 enum Source {
     Run(*const u8),
-    /// A word that starts with the one value.
-    Repeated(u64),
+    /// The same element at every place.
+    Repeated(*const u8),
 }
 
 /// Addresses that threads share.
@@ -146,13 +135,16 @@ struct Shared<T>(T);
 // SAFETY: those who read and write through them keep the launch contract.
 unsafe impl<T> Sync for Shared<T> {}
 
-/// A word full of the value of `size` bytes that this one starts with.
+/// A word full of the element of `size` bytes at `address`.
 #[inline]
-fn spread(word: u64, size: usize) -> u64 {
-    match size {
-        1 => u64::from_ne_bytes([word.to_ne_bytes()[0]; 8]),
-        4 => bytemuck::cast([bytemuck::cast::<u64, [u32; 2]>(word)[0]; 2]),
-        _ => word,
+unsafe fn spread(address: *const u8, size: usize) -> u64 {
+    // SAFETY: the caller gives the address of such an element.
+    unsafe {
+        match size {
+            1 => u64::from_ne_bytes([*address; 8]),
+            4 => bytemuck::cast([*address.cast::<u32>(); 2]),
+            _ => *address.cast(),
+        }
     }
 }
 
@@ -208,7 +200,7 @@ impl<'a> Evaluator<'a> {
             // SAFETY: each run is valid, and dense or of one value.
             unsafe {
                 let source = |tile: Tile| match tile.col_stride == 0 && extent.cols > 1 {
-                    true => self.dense.repeating(tile.row(row)),
+                    true => Source::Repeated(tile.row(row)),
                     false => Source::Run(tile.row(row)),
                 };
                 self.dense.run(target.row(row), &sources.map(source), len);

@@ -9,8 +9,8 @@ use crate::{DType, parallel};
 
 /// The most elements in a tile.
 pub const MAX_TILE: usize = 1 << 14;
-/// The bytes in a tile that is read in memory order. Several of these fit in the first-level cache.
-const STREAMED_BYTES: usize = 1 << 13;
+/// The bytes in a tile that is read in memory order. Two or three fit in the first-level cache.
+const STREAMED_BYTES: usize = 1 << 14;
 /// A row shorter than this is not worth a call of its own.
 pub const SHORT_ROW: usize = 32;
 
