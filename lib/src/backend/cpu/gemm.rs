@@ -106,7 +106,11 @@ impl<T: Vectorized + Value> Product<T> {
         let (lanes, pitch) = (T::Portable::LANES, self.right.row_stride.unsigned_abs());
         let strip = if level() == Level::Avx512 { 4 * lanes } else { lanes };
         let is_scattered = pitch > strip && depth * pitch * size_of::<T>() > 32 << 10;
-        let packs_right = (self.right.col_stride != 1 && cols > 1) || (rows > 4 * TILE_ROWS && is_scattered);
+        // Packing pays soon where rows compete for cache sets or the matrix is large, and otherwise late.
+        let is_awkward =
+            (pitch * size_of::<T>()).is_multiple_of(512) || depth * pitch * size_of::<T>() > 640 << 10;
+        let enough_rows = if is_awkward { 4 * TILE_ROWS } else { 16 * TILE_ROWS };
+        let packs_right = (self.right.col_stride != 1 && cols > 1) || (is_scattered && rows > enough_rows);
         let packs_left = self.left.col_stride != 1 && rows >= 16 && depth >= 16;
         if !(packs_right || packs_left || is_scattered) && depth <= BLOCK_DEPTH {
             // SAFETY: the promise made to `multiply`.

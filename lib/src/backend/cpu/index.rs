@@ -99,13 +99,30 @@ fn for_sheets(plan: &Plan, visit: &(dyn Fn([isize; 3], &Axis, &Axis) + Sync)) {
     });
 }
 
+#[inline(always)]
+fn checked(index: i64, indexed: Indexed) -> Result<usize, i64> {
+    if (index as u64) < indexed.size as u64 { Ok(index as usize) } else { Err(index) }
+}
+
 impl<T> Line<'_, T> {
     /// How far the index at `step` moves along the indexed axis.
     #[inline(always)]
     unsafe fn jump(&self, step: isize, stride: isize, indexed: Indexed) -> Result<isize, i64> {
         // SAFETY: the step is within the line.
         let index = unsafe { *self.index.offset(step * stride) };
-        if (index as u64) < indexed.size as u64 { Ok(index as isize * indexed.stride) } else { Err(index) }
+        Ok(checked(index, indexed)? as isize * indexed.stride)
+    }
+
+    /// Whether the index and the operand `walked` are dense, and the other is one dense row that they look into.
+    fn is_lookup(&self, walked: usize, indexed: Indexed) -> bool {
+        let strides = &self.axis.strides;
+        (strides[walked], strides[1 - walked], strides[2], indexed.stride) == (1, 0, 1, 1)
+    }
+
+    /// The indices of a line along which they are dense.
+    unsafe fn indices(&self) -> &[i64] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.index, self.axis.size) }
     }
 
     /// Whether one index serves a dense run, as for a row of an embedding.
@@ -122,6 +139,12 @@ fn gather_line<T: Copy>(line: Line<T>, indexed: Indexed) -> Result<(), i64> {
         if line.is_one_run() {
             line.output
                 .copy_from_nonoverlapping(line.source.offset(line.jump(0, 0, indexed)?), line.axis.size);
+            return Ok(());
+        }
+        if line.is_lookup(0, indexed) {
+            for (step, &index) in line.indices().iter().enumerate() {
+                *line.output.add(step) = *line.source.add(checked(index, indexed)?);
+            }
             return Ok(());
         }
         for step in 0..line.axis.size as isize {
@@ -151,6 +174,12 @@ fn scatter_line<T: Copy>(line: Line<T>, indexed: Indexed, write: impl Fn(&mut T,
             let (output, source, len) =
                 (line.output.offset(line.jump(0, 0, indexed)?), line.source, line.axis.size);
             simd!((0..len).for_each(|step| write(&mut *output.add(step), *source.add(step))));
+            return Ok(());
+        }
+        if line.is_lookup(1, indexed) {
+            for (step, &index) in line.indices().iter().enumerate() {
+                write(&mut *line.output.add(checked(index, indexed)?), *line.source.add(step));
+            }
             return Ok(());
         }
         for step in 0..line.axis.size as isize {
