@@ -24,6 +24,7 @@ CALLS = [
     ("transpose", "(&x, 0, 1)", "x.transpose(0, 1)"),
     ("cat", "([&x, &x, &x], 0)", "torch.cat([x, x, x], 0)"),
     ("mm", "(&x, &x)", "torch.mm(x, x)"),
+    ("neg", "&x.t()", "torch.neg(x.t())"),
     ("linalg_svd", "&x", "torch.linalg.svd(x)"),
     ("mm", "(&large, &large)", "torch.mm(large, large)"),
 ]

@@ -14,19 +14,6 @@ from ._native import Tensor, from_dlpack
 # Of a larger storage, only the view is converted.
 MOST_CONVERTED = 1 << 20
 
-TORCH_DTYPES = [
-    "bool",
-    "uint8",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "float16",
-    "bfloat16",
-    "float32",
-    "float64",
-]
-
 
 # The storages met so far, by address, length and dtype, so that views of one stay views of one. Each source is
 # kept, so that no other can take its address.
@@ -59,10 +46,12 @@ def _of_torch(torch: Any, x: Any, name: str | None, storages: Storages) -> Tenso
         x, name = x.dequantize(), _noted(name, f"{x.dtype} dequantized")
     x = x.resolve_conj().resolve_neg()
     if x.is_complex():
-        x, name = torch.view_as_real(x), _noted(name, f"{x.dtype} as (real, imaginary)")
+        x, name = torch.view_as_real(x), _noted(name, f"{x.dtype}: real, imaginary")
 
     dtype = x.dtype
-    if str(dtype).removeprefix("torch.") not in TORCH_DTYPES:
+    if dtype in (torch.uint16, torch.uint32, torch.uint64) or (
+        x.is_floating_point() and x.element_size() == 1
+    ):
         dtype = torch.float64 if x.is_floating_point() or dtype == torch.uint64 else torch.int64
         name = _noted(name, f"from {x.dtype}")
     if not x.is_cpu:
@@ -79,7 +68,7 @@ def _of_numpy(x: np.ndarray, name: str | None, storages: Storages) -> Tensor:
     if x.dtype.kind not in "biufc":
         raise TypeError(f"only numbers and booleans can be shown, not {x.dtype}")
     if x.dtype.kind == "c":
-        x, name = x[..., None].view(x.real.dtype), _noted(name, f"{x.dtype} as (real, imaginary)")
+        x, name = x[..., None].view(x.real.dtype), _noted(name, f"{x.dtype}: real, imaginary")
     dtype = _nearest_dtype(x)
     if dtype != x.dtype:
         name = _noted(name, f"from {x.dtype}")
