@@ -14,10 +14,11 @@ sys.path[:0] = [str(Path(__file__).parent.parent), str(Path(__file__).parent.par
 from client import Kernel
 from real_model import reference, run_guide
 
-# The operator, its arguments in Rust, and the quickest way to write the call in Python.
+# The operator, its arguments in Rust, and the call in Python, where `torch.ops` is the form that goes by name.
 CALLS = [
     ("neg", "&x", "torch.neg(x)"),
     ("add", "(&x, &x)", "torch.add(x, x)"),
+    ("add", "(&x, &x)", "torch.ops.aten.add(x, x)"),
     ("mul", "(&x, 2.0)", "torch.mul(x, 2.0)"),
     ("mul_", "(&x, 1.0)", "x.mul_(1.0)"),
     ("sum", '(&x, 1, ("keepdim", true))', "torch.sum(x, 1, keepdim=True)"),
