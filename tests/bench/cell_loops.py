@@ -20,6 +20,10 @@ LOOPS = {
         "let x = vec![1.5f32; 4096]; let mut y = vec![0f32; 4096];",
         "for _ in 0..400_000 { for i in 0..x.len() { y[i] += 0.5 * x[i]; } } let out = y[9];",
     ),
+    "map with a call": (
+        "fn relu(v: f32) -> f32 { v.max(0.0) } let x = vec![1.5f32; 4096]; let mut y = vec![0f32; 4096];",
+        "for _ in 0..300_000 { for i in 0..x.len() { y[i] += relu(x[i]); } } let out = y[9];",
+    ),
     "matrix product": (
         "let n = 500; let a = vec![1.5f64; n * n]; let mut c = vec![0f64; n * n];",
         (

@@ -1,6 +1,9 @@
 """Random notebooks against a model of what their variables must be."""
 
 import random
+import re
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -77,3 +80,18 @@ def test_variables_follow_the_model(kernel, seed):
             sorted(token for token, _ in variables.values()),
         )
         assert kernel.run(check).result == str(expected), code
+
+
+def test_mangled_cells_never_fault_the_kernel(kernel):
+    rng = random.Random(0)
+    text = (Path(__file__).parent / "cases/definitions.toml").read_text()
+    steps = [step for case in tomllib.loads(text).values() for step in case["cells"]]
+    sources = [step if isinstance(step, str) else step["code"] for step in steps]
+    for _ in range(120):
+        words = re.findall(r"\w+|.", rng.choice(sources))
+        words[rng.randrange(len(words))] = rng.choice(
+            ["", "é", "𝒳", "\r\n", '"', "{", ")", "?", "#", "'", "\0"]
+        )
+        code = "".join(words)
+        assert kernel.collect(kernel.client.is_complete(code)).reply["status"] != "error", code
+        assert kernel.execute(code).reply.get("ename") not in ("KernelError", "WorkerEnded"), code

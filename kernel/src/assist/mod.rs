@@ -9,7 +9,7 @@ use std::io::BufReader;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -21,6 +21,7 @@ use tempfile::TempDir;
 use tensorbook_protocol as protocol;
 
 use crate::compile::{Scratch, Toolchain};
+use crate::install::Installation;
 use crate::interrupt::kill_group;
 use messages::{Answer, Question};
 
@@ -35,9 +36,9 @@ type Order = (Question, Sender<Result<Answer>>);
 pub struct Assist(Sender<Order>);
 
 impl Assist {
-    pub fn new(program: PathBuf, toolchain: Toolchain, scratch: Arc<Scratch>) -> Self {
+    pub fn new(installation: Installation, toolchain: Toolchain, scratch: Arc<Scratch>) -> Self {
         let (orders, ordered) = mpsc::channel();
-        std::thread::spawn(move || serve(&ordered, || Server::start(&program, &toolchain, &scratch)));
+        std::thread::spawn(move || serve(&ordered, || Server::start(&installation, &toolchain, &scratch)));
         Self(orders)
     }
 
@@ -74,7 +75,8 @@ struct Server {
 }
 
 impl Server {
-    fn start(program: &PathBuf, toolchain: &Toolchain, scratch: &Scratch) -> Result<Self> {
+    fn start(installation: &Installation, toolchain: &Toolchain, scratch: &Scratch) -> Result<Self> {
+        let program = installation.assist();
         ensure!(program.exists(), "completion was left out of this build: run ./install.sh");
         let std_source = toolchain.std_source().context(NO_STD_SOURCE)?;
         let folder = scratch.folder()?;
@@ -85,8 +87,9 @@ impl Server {
             [toolchain.sysroot.join("bin")].into_iter().chain(std::env::split_paths(&path)),
         )?;
         let process = Command::new(program)
+            .arg(installation.source().join("Cargo.lock"))
             .envs([
-                ("TMPDIR", folder.path()),
+                ("EVCXR_TMPDIR", folder.path()),
                 ("EVCXR_CONFIG_DIR", folder.path()),
                 ("RUST_SRC_PATH", &std_source),
             ])

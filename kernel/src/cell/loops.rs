@@ -53,9 +53,11 @@ pub fn checks(tree: &Tree, node: &SyntaxNode) -> Option<Vec<Edit>> {
     if must_not_unwind(node) {
         return None;
     }
-    if let Some(for_loop) = ast::ForExpr::cast(node.clone()).filter(is_arithmetic) {
-        // A check would keep LLVM from vectorising it.
-        let is_inner = node.ancestors().skip(1).take_while(|n| n.kind() != FN).any(|n| is_loop(&n));
+    let is_inner = node.ancestors().skip(1).take_while(|n| n.kind() != FN).any(|n| is_loop(&n));
+    // A check would keep LLVM from vectorising it.
+    if let Some(for_loop) =
+        ast::ForExpr::cast(node.clone()).filter(|for_loop| is_arithmetic(for_loop, is_inner))
+    {
         let range = for_loop.iterable().and_then(|iterable| ast::RangeExpr::cast(iterable.syntax().clone()));
         let walks_range =
             for_loop.iterable()?.syntax().descendants().any(|n| n.kind() == RANGE_EXPR && !is_index(&n));
@@ -97,15 +99,19 @@ fn in_chunks(tree: &Tree, for_loop: &ast::ForExpr, range: &ast::RangeExpr) -> Op
     ])
 }
 
-fn is_arithmetic(for_loop: &ast::ForExpr) -> bool {
-    let is_quick = |node: SyntaxNode| match ast::MethodCallExpr::cast(node.clone())
-        .and_then(|call| call.name_ref())
-    {
-        Some(name) => {
-            let name = name.text();
-            ARITHMETIC.contains(&name) || ARITHMETIC_FAMILIES.iter().any(|family| name.starts_with(family))
+fn is_arithmetic(for_loop: &ast::ForExpr, is_inner: bool) -> bool {
+    // `y[i] = f(x[i])` vectorises once `f` is inlined. If `f` is slow, the end of the array comes soon.
+    let allows_calls = is_inner && for_loop.syntax().descendants().any(|node| node.kind() == INDEX_EXPR);
+    let is_quick = |node: SyntaxNode| match node.kind() {
+        METHOD_CALL_EXPR => {
+            ast::MethodCallExpr::cast(node).and_then(|call| call.name_ref()).is_some_and(|name| {
+                let name = name.text();
+                ARITHMETIC.contains(&name)
+                    || ARITHMETIC_FAMILIES.iter().any(|family| name.starts_with(family))
+            })
         }
-        None => !is_loop(&node) && !matches!(node.kind(), CALL_EXPR | MACRO_CALL),
+        CALL_EXPR => allows_calls,
+        _ => !is_loop(&node) && node.kind() != MACRO_CALL,
     };
     let is_endless = |node: SyntaxNode| match ast::RangeExpr::cast(node.clone()) {
         Some(range) => range.end().is_none() && !is_index(&node),

@@ -8,6 +8,7 @@ mod notebook;
 mod progress;
 mod vars;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -93,9 +94,11 @@ impl Language for Evaluator {
     ) -> Result<Option<Forms>, ReplyError> {
         let name = number.map_or("cell".to_owned(), |number| format!("cell [{number}]"));
         let source = Arc::new(cell::Source { name, text: code.to_owned() });
-        let notebook = self.notebook(to).map_err(Failure::from);
-        notebook
-            .and_then(|notebook| commands::run_cell(notebook, source, to))
+        // A fault of ours must not cost the user the worker, and the variables in it.
+        let outcome = catch_unwind(AssertUnwindSafe(|| commands::run_cell(self.notebook(to)?, source, to)));
+        let fault = "Tensorbook failed on this cell, which is a bug: Jupyter's log has the details";
+        outcome
+            .unwrap_or_else(|_| Err(Failure::text("KernelError", fault.to_owned())))
             .map_err(|failure| failure.reply)
     }
 

@@ -63,7 +63,7 @@ impl Notebook {
             definitions: Definitions::default(),
             variables: Variables::default(),
             dependencies: Dependencies::default(),
-            assist: Assist::new(installation.assist(), runtime.toolchain.clone(), scratch.clone()),
+            assist: Assist::new(installation.clone(), runtime.toolchain.clone(), scratch.clone()),
             assist_problem: Arc::default(),
             has_told_assist_problem: false,
             library_source: installation.source().join("lib"),
