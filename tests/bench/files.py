@@ -3,10 +3,10 @@
 . tests/bench/env.sh && python tests/bench/files.py
 
 Every load is the first of a fresh process, from the page cache. Memory is how far the process's peak rose.
+The best run counts, since a virtual machine at times takes ten times as long to supply fresh memory.
 """
 
 import os
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from client import Kernel
 
 DATA_BYTES = 400_000_000
-RUNS = 5
+RUNS = 7
 
 WRITE = f"""
 import numpy, safetensors.torch, torch
@@ -77,7 +77,7 @@ def main(folder: Path) -> None:
     cases.append(("mapped", "a.safetensors", 'unsafe { TensorFile::open("a.safetensors")?.load_mapped()? }'))
     for name, file, load in cases:
         runs = [ours(load, folder) + theirs(file, folder) for _ in range(RUNS)]
-        our_time, our_sum, memory, their_time, their_sum = map(statistics.median, zip(*runs, strict=True))
+        our_time, our_sum, memory, their_time, their_sum = map(min, zip(*runs, strict=True))
         assert abs(our_sum / their_sum - 1) < 1e-4
         times = f"{our_time * 1e3:4.0f} ms against {their_time * 1e3:4.0f} ms"
         print(

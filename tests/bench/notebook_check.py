@@ -2,7 +2,7 @@
 
 . tests/bench/env.sh && python tests/bench/notebook_check.py
 
-Each notebook is run once first, which saves its outputs and warms its caches.
+Each notebook is run once first, which saves its outputs and warms our cache.
 """
 
 import statistics
