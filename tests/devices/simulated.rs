@@ -30,6 +30,16 @@ fn work_takes_at_least_the_time_that_was_set() {
 }
 
 #[test]
+fn the_host_runs_only_a_few_large_kernels_ahead() {
+    let device = Device::Sim(6);
+    device.set_kernel_time(LEAST).unwrap();
+    let wide = Tensor::ones([1 << 12]).to(device).expand([1 << 13, 1 << 12]);
+    let (_first, done) = (wide.max(), device.record_event().unwrap());
+    (0..5).for_each(|_| drop(wide.max()));
+    assert!(done.query());
+}
+
+#[test]
 fn bad_settings_are_refused() {
     for speed in [0.0, -1.0, f64::NAN] {
         assert_mentions(Device::Sim(4).set_transfer_speed(speed).unwrap_err(), &["above 0"]);

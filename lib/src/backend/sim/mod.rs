@@ -173,15 +173,14 @@ impl Driver for Sim {
     }
 
     fn launch(&self, device: &'static Accelerator, kernel: &Kernel, operands: &[Operand]) -> Result<()> {
-        device.submit(
-            Work::Kernel(kernel.name().into()),
-            &accesses(operands, kernel.outputs()),
-            &mut |queue| {
-                let (kernel, operands) =
-                    (kernel.clone(), operands.iter().map(Queued::new).collect::<Vec<_>>());
-                concrete::<SimQueue>(queue).push(move |hardware| hardware.run(&kernel, &operands))
-            },
-        )
+        let arrays = operands.iter().filter(|operand| operand.storage().is_some()).map(Operand::array);
+        let nbytes =
+            arrays.map(|array| array.layout.numel() * array.dtype.size()).fold(0, usize::saturating_add);
+        let (work, storages) = (Work::Kernel(kernel.name().into()), accesses(operands, kernel.outputs()));
+        device.submit(work, &storages, &mut |queue| {
+            let (kernel, operands) = (kernel.clone(), operands.iter().map(Queued::new).collect::<Vec<_>>());
+            concrete::<SimQueue>(queue).push_kernel(nbytes, move |hardware| hardware.run(&kernel, &operands))
+        })
     }
 
     fn take_fault(&self) -> Result<()> {
