@@ -26,7 +26,13 @@ template <class... Arguments> int forward(const char* name, Arguments... argumen
 
 extern "C" {
 
-int nvrtcVersion(int* major, int* minor) { return forward(__func__, major, minor); }
+// The version is part of the key of the library's cache, so a real GPU is never given these images.
+int nvrtcVersion(int* major, int* minor) {
+    int status = forward(__func__, major, minor);
+    *minor += 900;
+    return status;
+}
+
 int nvrtcGetNumSupportedArchs(int* count) { return forward(__func__, count); }
 int nvrtcGetSupportedArchs(int* list) { return forward(__func__, list); }
 int nvrtcCompileProgram(Program* program, int count, char** options) { return forward(__func__, program->real, count, options); }
