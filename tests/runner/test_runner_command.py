@@ -84,8 +84,9 @@ def test_a_kernel_is_chosen_by_name_and_started_as_its_spec_says(tmp_path):
 def test_a_requirement_skips_a_cell_or_overrules_its_skip_tag(tmp_path):
     (tmp_path / "torch.py").write_text("class cuda:\n    def is_available(): return False\n")
     cells = [code("1 / 0", "requires-cuda"), code("1 / 0", "requires-libtorch", "nbval-skip")]
+    cells += [code("1", "skip-execution"), code("1", "skip-execution", "raises-exception")]
     done = run(write(tmp_path / "a.ipynb", notebook(*cells)))
-    assert done.kinds == ["skipped", "failure"]
+    assert done.kinds == ["skipped", "failure"] * 2
     assert "skipped cell 1: requires CUDA" in done.output
 
 

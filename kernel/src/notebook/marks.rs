@@ -16,6 +16,8 @@ const TAG_COMMENT: &str = "TENSORBOOK:";
 #[derive(Clone)]
 pub struct Marks {
     pub skip: bool,
+    /// papermill reports even an expected error, so a cell that must fail is hidden from it in this way.
+    skip_unless_failing: bool,
     pub compare: bool,
     pub must_fail: bool,
     pub requires: Vec<&'static Requirement>,
@@ -28,6 +30,7 @@ impl Marks {
     pub fn of_notebook(metadata: &Value, options: &Options) -> Result<Self> {
         let mut marks = Self {
             skip: false,
+            skip_unless_failing: false,
             compare: !options.lax,
             must_fail: false,
             requires: Vec::new(),
@@ -53,6 +56,7 @@ impl Marks {
                 marks.apply(&comment.to_lowercase().replace('_', "-"))?;
             }
         }
+        marks.skip |= marks.skip_unless_failing && !marks.must_fail;
         // Tools that know no requirements need a skip tag on such a cell; here the requirement decides.
         marks.skip &= marks.requires.len() == self.requires.len();
         Ok(marks)
@@ -67,7 +71,8 @@ impl Marks {
     fn apply(&mut self, tag: &str) -> Result<bool> {
         let bad_value = || format!("bad tag `{tag}`");
         match tag.split_once('=').unwrap_or((tag, "")) {
-            ("nbval-skip" | "skip-execution", "") => self.skip = true,
+            ("nbval-skip", "") => self.skip = true,
+            ("skip-execution", "") => self.skip_unless_failing = true,
             ("nbval-ignore-output", "") => self.compare = false,
             ("nbval-check-output", "") => self.compare = true,
             ("nbval-raises-exception" | "raises-exception", "") => self.must_fail = true,
