@@ -22,7 +22,7 @@ pub(crate) struct Input {
 }
 
 /// How much of each input a loop takes at a time.
-pub(crate) const BLOCK_BYTES: usize = 128;
+pub(crate) const BLOCK_BYTES: usize = 64;
 
 pub(crate) type Block = std::mem::MaybeUninit<[u64; BLOCK_BYTES / 8]>;
 
