@@ -86,8 +86,10 @@ fn binary() {
     check(&by_positive, &[&[Any(&[4, 35]), Positive(&[35])]]);
     check(
         &rows! { [a, b] a.pow(b); },
-        &[&[Positive(&[4, 35]), Unit(&[35])], &[Any(&[4, 35]), Below(4, &[35])]],
+        &[&[Positive(&[4, 35]), Unit(&[35])], &[Unit(&[4, 35]), Below(4, &[35])]],
     );
+    // PyTorch's second derivative at 0 to the power 0 is NaN.
+    check(&rows! { [a, b] a.detach().pow(b); }, &[&[Any(&[4, 35]), Below(4, &[35])]]);
 }
 
 #[test]
