@@ -2,18 +2,21 @@
 # Builds Tensorbook, installs it and registers its Jupyter kernel. Needs no root, and can run again.
 set -euo pipefail
 
-usage="usage: ./install.sh [--prefix DIR] [--lab [-- JUPYTERLAB_OPTION...]]
+usage="usage: ./install.sh [--prefix DIR] [--shared] [--lab [-- JUPYTERLAB_OPTION...]]
   --prefix DIR  install under DIR (default: ~/.local)
+  --shared      for every user of this machine, with the course compiled in advance
   --lab         then open the tour in JupyterLab, installing a private one if there is none"
 
 source=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 prefix=$HOME/.local
 lab=false
+shared=
 while [ $# -gt 0 ]; do
     case $1 in
         --prefix) prefix=${2:?--prefix needs a folder}; shift 2 ;;
         --prefix=*) prefix=${1#*=}; shift ;;
         --lab) lab=true; shift ;;
+        --shared) shared=--shared; umask 022; shift ;;
         --) shift; break ;;
         -h | --help) echo "$usage"; exit 0 ;;
         *) printf 'install.sh: unknown argument %s\n%s\n' "$1" "$usage" >&2; exit 2 ;;
@@ -57,7 +60,12 @@ step "Building the kernel (the first time takes about ten minutes on two cores)"
 cargo build --release --locked --package tensorbook-kernel --target-dir "$target"
 
 step "Building the tensor runtime, and registering the kernel"
-"$target/release/tensorbook" install --prefix "$prefix" --source "$source" --target-dir "$target"
+"$target/release/tensorbook" install --prefix "$prefix" --source "$source" --target-dir "$target" $shared
+
+if [ -n "$shared" ]; then
+    step "Compiling the course"
+    "$prefix/bin/tensorbook" warm notebooks/[0-9]*.ipynb
+fi
 
 if $lab && ! have jupyter-lab; then
     private=$prefix/lib/tensorbook/lab
@@ -82,5 +90,5 @@ if $lab; then
     # In a container there is often no other user.
     [ "$(id -u)" != 0 ] || set -- --allow-root "$@"
     cd notebooks
-    exec jupyter-lab "$@" 00-tour.ipynb
+    exec jupyter-lab --LabApp.default_url=/lab/tree/00-tour.ipynb "$@"
 fi

@@ -54,8 +54,7 @@ def running_lab(command, folder, environment=os.environ):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not chromium:
         pytest.skip("Chromium is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url, token, home = f"http://127.0.0.1:{port}", secrets.token_hex(), folder / ".jupyter"
     settings = home / "settings/@jupyterlab"
     for plugin, values in {
@@ -87,6 +86,11 @@ def running_lab(command, folder, environment=os.environ):
     finally:
         server.terminate()
         server.wait()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def answers(url):

@@ -10,4 +10,5 @@ if [ $# -eq 0 ]; then
     cargo test --release --locked --package tensorbook-kernel
     cargo test --release --locked --package tensorbook
 fi
-pytest --numprocesses=2 --dist=worksteal --durations=10 -ra "$@"
+# The tests that build in target/ are a group, since they must take turns.
+pytest --numprocesses=2 --dist=loadgroup --durations=10 -ra "$@"

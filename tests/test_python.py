@@ -1,9 +1,9 @@
 """The Python module, as the wheel that maturin builds."""
 
-import fcntl
 import os
 import subprocess
 import sys
+import venv
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -11,21 +11,35 @@ import pytest
 from client import Kernel
 
 ROOT = Path(__file__).parent.parent
+pytestmark = pytest.mark.xdist_group("cargo")
 
 
 @pytest.fixture(scope="module")
-def environment(tmp_path_factory):
-    """Variables with which a Python finds the unpacked wheel."""
+def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     manifest = ROOT / "lib/python/Cargo.toml"
-    with open(manifest) as lock:
-        # maturin moves files about in target/, so pytest's workers take turns.
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        command = ["maturin", "build", "--locked", "--release", "-m", manifest, "--out", folder]
-        subprocess.run(command, check=True)
+    subprocess.run(["maturin", "build", "--locked", "--release", "-m", manifest, "--out", folder], check=True)
     [wheel] = folder.glob("tensorbook-*-abi3-*.whl")
-    ZipFile(wheel).extractall(folder)
-    return {**os.environ, "PYTHONPATH": str(folder), "MYPYPATH": str(folder)}
+    return wheel
+
+
+@pytest.fixture(scope="module")
+def environment(wheel):
+    """Variables with which a Python finds the unpacked wheel."""
+    ZipFile(wheel).extractall(wheel.parent)
+    return {**os.environ, "PYTHONPATH": str(wheel.parent), "MYPYPATH": str(wheel.parent)}
+
+
+def test_the_wheel_needs_nothing_else(wheel, tmp_path):
+    python = tmp_path / "bin/python"
+    venv.create(tmp_path)
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    subprocess.run([*pip, "install", "--no-index", wheel], check=True)
+    code = "import tensorbook; x = tensorbook.Tensor([1, 2], [7.5, 2]); print(x.strides); tensorbook.show(x)"
+    printed = subprocess.check_output([python, "-c", code], env={}, cwd=tmp_path, text=True)
+    assert printed.startswith("(2, 1)") and "7.5" in printed
+    subprocess.run([*pip, "uninstall", "--yes", "tensorbook"], check=True)
+    assert not list(tmp_path.rglob("*tensorbook*"))
 
 
 def test_exchange_and_displays_with_numpy_and_pytorch(environment):

@@ -11,3 +11,9 @@ pub mod jupyter;
 pub mod notebook;
 mod text;
 mod worker;
+
+// As files and not crates, so that the kernel's package needs no other.
+#[path = "../bundled/kernel/runtime/src/protocol.rs"]
+pub mod protocol;
+#[path = "../bundled/lib/src/cache.rs"]
+mod user_cache;

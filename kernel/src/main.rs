@@ -1,10 +1,11 @@
 //! The `tensorbook` command.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use include_dir::{Dir, include_dir};
 use tensorbook_kernel::evaluator::Evaluator;
 use tensorbook_kernel::install::{self, Installation};
 use tensorbook_kernel::interrupt::Interrupt;
@@ -12,6 +13,9 @@ use tensorbook_kernel::{compile, jupyter, notebook};
 
 /// Syntax trees are walked and dropped recursively, and a long chain of operators is a deep one.
 const STACK: usize = 1 << 30;
+
+/// Here, so that an edit to the library recompiles only this file.
+static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundled");
 
 /// A Jupyter kernel for Rust with a tensor library built in.
 #[derive(Parser)]
@@ -24,6 +28,12 @@ enum Command {
         /// Where it is installed [default: where this program is, or else ~/.local]
         #[arg(long, value_name = "DIR")]
         prefix: Option<PathBuf>,
+    },
+    /// Runs notebooks and keeps their compiled cells, for every user of this installation
+    Warm {
+        /// Notebooks, and folders to search for them
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<PathBuf>,
     },
     /// Reports on Rust, Jupyter, CUDA and libtorch, with a fix for each problem
     Doctor,
@@ -43,7 +53,8 @@ fn main() -> ExitCode {
 fn run() -> Result<ExitCode> {
     compile::wrapper::run_if_called()?;
     match Command::parse() {
-        Command::Install(options) => install::install(options)?,
+        Command::Install(options) => install::install(options, &BUNDLED)?,
+        Command::Warm { paths } => install::warm(&paths)?,
         Command::Uninstall { prefix } => install::uninstall(prefix)?,
         Command::Doctor => return install::doctor::run(),
         Command::Test(options) => return Ok(notebook::run(options)),
@@ -57,7 +68,9 @@ fn run() -> Result<ExitCode> {
 
 fn serve(connection_file: PathBuf) -> Result<()> {
     let interrupt = Interrupt::default();
-    let evaluator = Evaluator::new(Installation::current()?, interrupt.clone())?;
-    let scratch = evaluator.scratch().to_owned();
-    jupyter::serve(&connection_file, evaluator, interrupt, move || drop(std::fs::remove_dir_all(&scratch)))
+    let evaluator = Evaluator::new(Installation::current()?, interrupt.clone());
+    let scratch = evaluator.scratch().map(Path::to_owned);
+    jupyter::serve(&connection_file, evaluator, interrupt, move || {
+        drop(scratch.as_ref().map(std::fs::remove_dir_all))
+    })
 }

@@ -17,6 +17,26 @@ impl<T: Show + ?Sized> Show for &T {
     }
 }
 
+/// `!`, which stable Rust can write only as a function's result.
+#[doc(hidden)]
+pub type Never = <fn() -> ! as Function>::Output;
+
+#[doc(hidden)]
+pub trait Function {
+    type Output;
+}
+
+impl<T> Function for fn() -> T {
+    type Output = T;
+}
+
+/// For a cell that ends in `loop {}` or `todo!()`, whose type is known too late to choose another way.
+impl Show for Never {
+    fn show(&self) -> Bundle {
+        *self
+    }
+}
+
 /// One value in several MIME types.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bundle {

@@ -8,7 +8,6 @@ The best run counts, since a virtual machine at times takes ten times as long to
 
 import os
 import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 

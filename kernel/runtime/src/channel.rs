@@ -6,8 +6,8 @@ use std::os::unix::net::UnixStream;
 use std::sync::mpsc::Receiver;
 use std::sync::{Mutex, OnceLock};
 
+use crate::protocol::{self, Event};
 use tensorbook::host::{self, Bundle, Host};
-use tensorbook_protocol::{self as protocol, Event};
 
 use crate::store;
 

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::fmt::{self, Debug, Write};
 
+use crate::protocol::{Event, Forms};
 use tensorbook::host::{Bundle, Show};
 use tensorbook::{DType, Device, Shape, Strides};
-use tensorbook_protocol::{Event, Forms};
 
 use crate::channel;
 
@@ -154,7 +154,7 @@ fn opaque(type_name: &str) {
 
 #[inline(never)]
 fn readable(type_name: &str) -> String {
-    tensorbook_protocol::short_type(type_name)
+    crate::protocol::short_type(type_name)
 }
 
 struct Limited(String);

@@ -11,8 +11,8 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Mutex;
 
+use crate::protocol::{ENTRY, Event};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
-use tensorbook_protocol::{ENTRY, Event};
 
 use crate::{Flow, channel};
 

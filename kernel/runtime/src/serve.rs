@@ -3,8 +3,8 @@
 use std::io::BufReader;
 use std::sync::mpsc::{self, Receiver};
 
+use crate::protocol::{self, Command, Event, Job, Report};
 use tensorbook::host;
-use tensorbook_protocol::{self as protocol, Command, Event, Job, Report};
 
 use crate::{channel, flow, interrupt, present, process, store};
 

@@ -9,8 +9,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
+use crate::protocol::{BindingState, Held, TensorFacts};
 use tensorbook::prelude::Tensor;
-use tensorbook_protocol::{BindingState, Held, TensorFacts};
 
 struct Stored {
     value: Box<dyn Any>,
@@ -28,17 +28,6 @@ thread_local! {
     // Values need not be `Send`: all cells run on one thread. Their destructors are users' code, so
     // they are dropped only after the borrow has ended.
     static STORE: RefCell<Store> = RefCell::default();
-}
-
-/// `!`, which a variable's type can hold though stable Rust cannot write it there.
-pub type Never = <fn() -> ! as Function>::Output;
-
-pub trait Function {
-    type Output;
-}
-
-impl<T> Function for fn() -> T {
-    type Output = T;
 }
 
 /// Moves a variable into the cell.
@@ -74,11 +63,8 @@ pub fn bound<T>(binding: usize, name: &'static str, value: &T) {
     // `Any` would demand `'static` of a value that may borrow.
     let is_tensor = typeid::of::<T>() == TypeId::of::<Tensor>();
     // SAFETY: `Tensor` has no lifetime parameter, so an equal id means that `T` is `Tensor`.
-    share(
-        binding,
-        name,
-        if is_tensor { Some(unsafe { &*(value as *const T as *const Tensor) }) } else { None },
-    );
+    let tensor = if is_tensor { Some(unsafe { &*(value as *const T as *const Tensor) }) } else { None };
+    share(binding, name, tensor);
 }
 
 #[inline(never)]

@@ -5,20 +5,21 @@
 
 pub mod messages;
 
+use std::fs;
 use std::io::BufReader;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
+use crate::protocol;
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::Pid;
 use tempfile::TempDir;
-use tensorbook_protocol as protocol;
 
 use crate::compile::{Scratch, Toolchain};
 use crate::install::Installation;
@@ -80,6 +81,7 @@ impl Server {
         ensure!(program.exists(), "completion was left out of this build: run ./install.sh");
         let std_source = toolchain.std_source().context(NO_STD_SOURCE)?;
         let folder = scratch.folder()?;
+        let project = make_workspace(folder.path(), installation)?;
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(ANSWER_LIMIT))?;
         let path = std::env::var_os("PATH").unwrap_or_default();
@@ -87,14 +89,13 @@ impl Server {
             [toolchain.sysroot.join("bin")].into_iter().chain(std::env::split_paths(&path)),
         )?;
         let process = Command::new(program)
-            .arg(installation.source().join("Cargo.lock"))
             .envs([
-                ("EVCXR_TMPDIR", folder.path()),
-                ("EVCXR_CONFIG_DIR", folder.path()),
+                ("EVCXR_TMPDIR", &project),
+                ("EVCXR_CONFIG_DIR", &project),
                 ("RUST_SRC_PATH", &std_source),
             ])
             .env("PATH", path)
-            .current_dir(&folder)
+            .current_dir(&project)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .process_group(0)
@@ -106,6 +107,16 @@ impl Server {
         protocol::send(self.socket.get_ref(), question)?;
         protocol::receive(&mut self.socket).context("the completion process gave no answer")
     }
+}
+
+/// Returns the folder for evcxr's package, in a workspace of its own: cargo would else look for one above it.
+fn make_workspace(folder: &Path, installation: &Installation) -> Result<PathBuf> {
+    fs::write(folder.join("Cargo.toml"), "[workspace]\nmembers = [\"project\"]\nresolver = \"3\"\n")?;
+    // With the versions that the library was built with, cargo has nothing to look up.
+    fs::write(folder.join("Cargo.lock"), fs::read(installation.source().join("Cargo.lock"))?)?;
+    let project = folder.join("project");
+    fs::create_dir(&project)?;
+    Ok(project)
 }
 
 impl Drop for Server {

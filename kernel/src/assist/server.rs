@@ -6,17 +6,15 @@ use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use evcxr::CommandContext;
 use messages::{Answer, Question, Topic};
-use tensorbook_protocol as protocol;
+use tensorbook_kernel::protocol;
 
 fn main() -> Result<()> {
     evcxr::runtime_hook();
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let (mut context, _outputs) = CommandContext::new().map_err(|error| anyhow!("{error}"))?;
-    // With the versions that the library was built with, cargo has nothing to look up or download.
-    std::fs::copy(std::env::args_os().nth(1).context("the kernel names its Cargo.lock")?, "Cargo.lock")?;
     let mut questions = BufReader::new(&socket);
     while let Ok(question) = protocol::receive(&mut questions) {
         protocol::send(&socket, &answer(&mut context, &question).map_err(|error| format!("{error:#}")))?;

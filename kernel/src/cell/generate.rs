@@ -12,9 +12,9 @@
 
 use std::sync::Arc;
 
+use crate::protocol::ENTRY;
 use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::{AstNode, SyntaxNode, ast};
-use tensorbook_protocol::ENTRY;
 
 use super::code::{Code, Edit, Origin};
 use super::definition::{Definition, Kind, ROOT_PLACEHOLDER, STATIC_PLACEHOLDER};

@@ -45,7 +45,7 @@ fn keep(line: &str) -> Option<(&str, usize)> {
 /// Why code cannot name this type, if it cannot. Takes the text of MIR or of `type_name`.
 pub fn namelessness(type_text: &str) -> Option<super::Loss> {
     let mut paths = type_text.split(['<', '>', ',', ' ', '(', ')', '[', ']', ';']);
-    let is_local = |path: &str| path.contains(tensorbook_protocol::ENTRY) && !path.ends_with('}');
+    let is_local = |path: &str| path.contains(crate::protocol::ENTRY) && !path.ends_with('}');
     if paths.any(is_local) {
         return Some(super::Loss::Unnameable);
     }

@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Compiled;
-use super::folders::{by_age, cache_folder, touch};
+use super::folders::{by_age, touch};
+use crate::user_cache;
 
 /// Past this, the entries that were used least recently go.
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -19,51 +20,53 @@ const PUTS_PER_SWEEP: usize = 256;
 
 pub struct Cache {
     folder: PathBuf,
+    /// The installation's entries, which all its users read and none writes.
+    warmed: PathBuf,
 }
 
 impl Cache {
-    pub fn open() -> Result<Self> {
-        Ok(Self { folder: cache_folder("cells")? })
+    pub fn open(warmed: PathBuf) -> Result<Self> {
+        Ok(Self { folder: user_cache::folder("cells")?, warmed })
     }
 
     pub fn get(&self, key: &str) -> Option<Compiled> {
-        let mut compiled: Compiled = self.read(key)?;
-        if let Some(library) = &mut compiled.library {
-            *library = self.library(&compiled.unit);
-            // A crash of the machine can leave a renamed file empty.
-            (library.metadata().ok()?.len() > 0).then(|| touch(library).ok())??;
-        }
-        Some(compiled)
+        self.find(|folder| {
+            let mut compiled: Compiled = read(folder, key)?;
+            if let Some(path) = &mut compiled.library {
+                *path = library(folder, &compiled.unit);
+                // A crash of the machine can leave a renamed file empty.
+                (path.metadata().ok()?.len() > 0).then(|| drop(touch(path)))?;
+            }
+            Some(compiled)
+        })
     }
 
     /// Stores an entry, and moves its library into the cache.
     pub fn put(&self, key: &str, compiled: &mut Compiled) -> Result<()> {
-        if let Some(library) = &mut compiled.library {
-            let stored = self.library(&compiled.unit);
-            fs::rename(&library, &stored)?;
-            *library = stored;
+        if let Some(path) = &mut compiled.library {
+            let stored = library(&self.folder, &compiled.unit);
+            fs::rename(&path, &stored)?;
+            *path = stored;
         }
         self.write(key, compiled)
     }
 
     pub fn get_type(&self, key: &str) -> Option<String> {
-        self.read(key)
+        self.find(|folder| read(folder, key))
     }
 
     pub fn put_type(&self, key: &str, type_text: &str) -> Result<()> {
         self.write(key, &type_text)
     }
 
-    fn read<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let entry = self.entry(key);
-        touch(&entry).ok()?;
-        serde_json::from_slice(&fs::read(entry).ok()?).ok()
+    fn find<T>(&self, look_in: impl Fn(&Path) -> Option<T>) -> Option<T> {
+        look_in(&self.folder).or_else(|| look_in(&self.warmed))
     }
 
     fn write(&self, key: &str, value: &impl Serialize) -> Result<()> {
         let draft = self.folder.join(uuid::Uuid::new_v4().to_string());
         fs::write(&draft, serde_json::to_vec(value)?)?;
-        fs::rename(draft, self.entry(key))?;
+        fs::rename(draft, entry(&self.folder, key))?;
         // Keys are evenly spread, so this needs no counter that kernels would have to share.
         if usize::from_str_radix(&key[..4], 16)?.is_multiple_of(PUTS_PER_SWEEP) {
             let folder = self.folder.clone();
@@ -71,14 +74,20 @@ impl Cache {
         }
         Ok(())
     }
+}
 
-    fn entry(&self, key: &str) -> PathBuf {
-        self.folder.join(key).with_extension("json")
-    }
+fn entry(folder: &Path, key: &str) -> PathBuf {
+    folder.join(key).with_extension("json")
+}
 
-    fn library(&self, unit: &str) -> PathBuf {
-        self.folder.join(unit).with_extension("so")
-    }
+fn library(folder: &Path, unit: &str) -> PathBuf {
+    folder.join(unit).with_extension("so")
+}
+
+fn read<T: DeserializeOwned>(folder: &Path, key: &str) -> Option<T> {
+    let entry = entry(folder, key);
+    let _ = touch(&entry);
+    serde_json::from_slice(&fs::read(entry).ok()?).ok()
 }
 
 fn sweep(folder: &Path, limit: u64) {

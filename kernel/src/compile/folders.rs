@@ -1,26 +1,14 @@
-//! The user's cache folder, and each kernel's scratch space in it.
+//! Keeping the user's cache small, and each kernel's scratch space in it.
 
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use tempfile::TempDir;
 
-/// A folder in the user's cache. What is in there gets run, so nobody else may write to it.
-pub fn cache_folder(name: &str) -> Result<PathBuf> {
-    const REMEDY: &str = "set TENSORBOOK_CACHE_DIR to a folder of your own";
-    let chosen = std::env::var_os("TENSORBOOK_CACHE_DIR").map(PathBuf::from);
-    let root = chosen.or_else(|| Some(dirs::cache_dir()?.join("tensorbook"))).context(REMEDY)?;
-    let folder = std::path::absolute(root.join(name))?;
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-    created.with_context(|| format!("cannot create {}: {REMEDY}", folder.display()))?;
-    let metadata = folder.metadata()?;
-    let is_private = metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0;
-    ensure!(is_private, "other users can write to {}: {REMEDY}", folder.display());
-    Ok(folder)
-}
+use crate::user_cache;
 
 /// Marks a file or folder as just used.
 pub fn touch(path: &Path) -> std::io::Result<()> {
@@ -55,7 +43,7 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        let parent = cache_folder("scratch")?;
+        let parent = user_cache::folder("scratch")?;
         for (age, entry) in by_age(&parent) {
             // A folder that is brand new may not have its lock yet.
             if age > Duration::from_mins(1)

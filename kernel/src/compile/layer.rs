@@ -13,11 +13,12 @@ use anyhow::{Context, Result};
 
 use super::cargo::{self, Artifact, Progress};
 use super::dependencies::Dependencies;
-use super::folders::{cache_folder, remove_unused, touch};
+use super::folders::{remove_unused, touch};
 use super::runtime::{BUILT_IN, extern_flag, search_flag};
 use super::{Recipe, wrapper};
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
+use crate::user_cache;
 
 pub struct Layer {
     pub id: String,
@@ -38,7 +39,7 @@ impl Layer {
         progress: Progress,
         interrupt: &Interrupt,
     ) -> Result<Self> {
-        let all_runtimes = cache_folder("dependencies")?;
+        let all_runtimes = user_cache::folder("dependencies")?;
         let home = all_runtimes.join(&recipe.runtime.id);
         fs::create_dir_all(home.join("layers"))?;
         touch(&home)?;

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use folders::{Scratch, cache_folder};
+pub use folders::Scratch;
 pub use layer::Layer;
 pub use runtime::Runtime;
 pub use toolchain::Toolchain;
@@ -52,9 +52,10 @@ impl Compiler {
     pub const DEFAULT_OPT_LEVEL: &str = "3";
 
     pub fn new(runtime: Arc<Runtime>, scratch: Arc<Scratch>) -> Result<Self> {
+        let cache = Cache::open(runtime.warmed_cells())?;
         let opt_level = Self::DEFAULT_OPT_LEVEL.to_owned();
         let recipe = Recipe { runtime, layer: None, opt_level, environment: BTreeMap::new(), scratch };
-        Ok(Self { recipe, cache: Cache::open()?, standby: Standby::start() })
+        Ok(Self { recipe, cache, standby: Standby::start() })
     }
 
     pub fn compile(&mut self, source: &str, interrupt: &Interrupt) -> Result<Compiled> {

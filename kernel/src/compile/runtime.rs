@@ -47,12 +47,7 @@ impl Runtime {
         interrupt: Option<&Interrupt>,
     ) -> Result<Self> {
         let mut command = toolchain.cargo();
-        command.current_dir(source).args([
-            "rustc",
-            "--locked",
-            "--package=tensorbook-runtime",
-            "--crate-type=dylib",
-        ]);
+        command.current_dir(source).args(["rustc", "--package=tensorbook-runtime", "--crate-type=dylib"]);
         command.args(cargo::FLAGS).arg("--target-dir").arg(target).args(["--", "-Cprefer-dynamic"]);
         let artifacts = cargo::build(command, progress, interrupt).context("the runtime did not build")?;
 
@@ -93,6 +88,11 @@ impl Runtime {
 
     pub fn worker(&self) -> PathBuf {
         self.folder.join("tensorbook-worker")
+    }
+
+    /// What `tensorbook warm` compiled. It goes when the runtime does.
+    pub fn warmed_cells(&self) -> PathBuf {
+        self.folder.join("cells")
     }
 
     /// The flags that let rustc find these of the runtime's crates.

@@ -19,6 +19,9 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
+    /// Where a sysroot keeps the standard library's source.
+    pub const STD_SOURCE: &str = "lib/rustlib/src/rust/library";
+
     /// The toolchain that a `rustc` command stands for.
     pub fn of(rustc: impl AsRef<OsStr>) -> Result<Self> {
         let ask = |question: &[&str]| -> Result<String> {
@@ -57,7 +60,7 @@ impl Toolchain {
 
     /// The standard library's source, which completion needs.
     pub fn std_source(&self) -> Option<PathBuf> {
-        let component = self.sysroot.join("lib/rustlib/src/rust/library");
+        let component = self.sysroot.join(Self::STD_SOURCE);
         std::env::var_os("RUST_SRC_PATH")
             .map(PathBuf::from)
             .into_iter()

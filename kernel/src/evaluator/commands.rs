@@ -6,8 +6,8 @@ use std::process::{self, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::protocol::{Job, short_type};
 use anyhow::{Context, Result, anyhow, ensure};
-use tensorbook_protocol::{Job, short_type};
 
 use super::failure::Failure;
 use super::notebook::{Notebook, Running};

@@ -1,6 +1,6 @@
 //! A cell's error, as the front end shows it.
 
-use tensorbook_protocol::{Location, Stop};
+use crate::protocol::{Location, Stop};
 
 use crate::cell::snippet::{Message, Note};
 use crate::cell::{Span, Units};

@@ -12,7 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jupyter_protocol::{CodeMirrorMode, LanguageInfo, ReplyStatus};
 
 use crate::cell;
@@ -30,32 +30,29 @@ use progress::Progress;
 pub struct Evaluator {
     installation: Installation,
     interrupt: Interrupt,
-    scratch: Arc<Scratch>,
-    /// Made on first use, so that a broken installation is an error in a cell and not a dead kernel.
+    scratch: Result<Arc<Scratch>>,
+    /// Made on first use, so that a broken installation or cache is an error in a cell and not a dead kernel.
     notebook: Option<Notebook>,
 }
 
 impl Evaluator {
-    pub fn new(installation: Installation, interrupt: Interrupt) -> Result<Self> {
-        Ok(Self { installation, interrupt, scratch: Arc::new(Scratch::new()?), notebook: None })
+    pub fn new(installation: Installation, interrupt: Interrupt) -> Self {
+        Self { installation, interrupt, scratch: Scratch::new().map(Arc::new), notebook: None }
     }
 
     /// The folder to remove when the process ends without dropping this.
-    pub fn scratch(&self) -> &Path {
-        self.scratch.path()
+    pub fn scratch(&self) -> Option<&Path> {
+        Some(self.scratch.as_ref().ok()?.path())
     }
 
     fn notebook(&mut self, frontend: &Frontend) -> Result<&mut Notebook> {
         if self.notebook.is_none() {
+            let scratch = self.scratch.as_ref().map_err(|error| anyhow!("{error:#}"))?;
             let mut progress = Progress::new(frontend);
             let runtime =
-                self.installation.runtime(&self.scratch, &mut |line| progress.show(line), &self.interrupt)?;
-            self.notebook = Some(Notebook::new(
-                &self.installation,
-                runtime,
-                self.scratch.clone(),
-                self.interrupt.clone(),
-            )?);
+                self.installation.runtime(scratch, &mut |line| progress.show(line), &self.interrupt)?;
+            self.notebook =
+                Some(Notebook::new(&self.installation, runtime, scratch.clone(), self.interrupt.clone())?);
         }
         Ok(self.notebook.as_mut().expect("it was just made"))
     }

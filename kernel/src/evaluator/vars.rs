@@ -1,7 +1,7 @@
 //! `:vars`, and what inspecting a variable says.
 
+use crate::protocol::{Job, TensorFacts, short_type};
 use html_escape::encode_text;
-use tensorbook_protocol::{Job, TensorFacts, short_type};
 
 use super::notebook::Notebook;
 use crate::jupyter::{Forms, plain};

@@ -13,7 +13,7 @@ use crate::jupyter::{Frontend, Language};
 /// Fails only if cells cannot run. The rest is optional.
 pub fn run() -> Result<ExitCode> {
     let installation = Installation::current()?;
-    let mut evaluator = Evaluator::new(installation.clone(), Interrupt::default())?;
+    let mut evaluator = Evaluator::new(installation.clone(), Interrupt::default());
     let mut evaluate = |code: &str| -> Result<String> {
         let result =
             evaluator.execute(code, None, &Frontend::silent()).map_err(|error| anyhow!(error.evalue))?;
@@ -78,10 +78,9 @@ fn jupyter(installation: &Installation) -> Result<String> {
     let listing =
         listing.context("no `jupyter` on PATH: run `./install.sh --lab`, or `pip install jupyterlab`")?;
     let listing: serde_json::Value = serde_json::from_slice(&listing.stdout).unwrap_or_default();
-    let kernelspec = installation.kernelspec();
+
     let found = listing["kernelspecs"]["tensorbook"]["resource_dir"].as_str().with_context(|| {
-        let data = kernelspec.ancestors().nth(2).unwrap_or(&kernelspec);
-        format!("it does not see the kernel: set JUPYTER_PATH={}", data.display())
+        format!("it does not see the kernel: set JUPYTER_PATH={}", installation.jupyter_data().display())
     })?;
     Ok(format!("{} finds the kernel in {found}", program.display()))
 }

@@ -6,21 +6,28 @@
 //! PREFIX/lib/tensorbook/runtime               a link to the folder of the current runtime
 //! PREFIX/lib/tensorbook/source/               for completion, and to rebuild after a Rust update
 //! PREFIX/lib/tensorbook/tensorbook-assist
+//! PREFIX/lib/tensorbook/shared                marks an installation for all users
+//! PREFIX/lib/tensorbook/rust-*/               its copy of Rust, if it needs one
 //! ```
 
 pub mod doctor;
+mod files;
 mod setup;
+mod shared;
+mod source;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub use setup::{Options, install, uninstall};
+pub use shared::warm;
 
 use crate::compile::cargo::Progress;
-use crate::compile::{Runtime, Scratch, Toolchain, cache_folder};
+use crate::compile::{Runtime, Scratch, Toolchain};
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
+use crate::user_cache;
 
 const ASSIST: &str = "tensorbook-assist";
 
@@ -59,15 +66,26 @@ impl Installation {
         self.home().join(ASSIST)
     }
 
+    fn shared_mark(&self) -> PathBuf {
+        self.home().join("shared")
+    }
+
+    fn is_shared(&self) -> bool {
+        self.shared_mark().exists()
+    }
+
     fn kernelspec(&self) -> PathBuf {
+        self.jupyter_data().join("kernels/tensorbook")
+    }
+
+    fn jupyter_data(&self) -> PathBuf {
         let is_users_own = Self::of_user().is_ok_and(|own| own.prefix == self.prefix);
         let users_data = || {
             std::env::var_os("JUPYTER_DATA_DIR")
                 .map(PathBuf::from)
                 .or(Some(dirs::data_dir()?.join("jupyter")))
         };
-        let data = is_users_own.then(users_data).flatten().unwrap_or(self.prefix.join("share/jupyter"));
-        data.join("kernels/tensorbook")
+        is_users_own.then(users_data).flatten().unwrap_or(self.prefix.join("share/jupyter"))
     }
 
     fn installed_runtime(&self) -> Result<Runtime> {
@@ -80,36 +98,26 @@ impl Installation {
         if installed.toolchain.is_present() {
             return Ok(installed);
         }
+        ensure!(
+            installed.toolchain.shared_std.try_exists().is_ok(),
+            "Tensorbook was installed with the Rust in {}, which you cannot read: \
+             its owner should run `tensorbook install --shared`",
+            installed.toolchain.sysroot.display()
+        );
         let toolchain = Toolchain::of(installed.toolchain.rustc()).or_else(|_| Toolchain::of("rustc"))?;
         let name = digest([installed.id.as_bytes(), toolchain.shared_std.as_os_str().as_encoded_bytes()]);
-        let folder = cache_folder("runtimes")?.join(name);
+        let folder = user_cache::folder("runtimes")?.join(name);
         if !folder.exists() {
-            let (target, draft) = (scratch.folder()?, scratch.folder()?);
+            // Cargo writes beside the source, and the installation may be read-only.
+            let (source, draft) = (scratch.folder()?, scratch.folder()?);
+            files::copy(&self.source(), source.path())?;
+            let target = source.path().join("target");
             let heading = format!("Rust is now {}, so Tensorbook is being rebuilt, once.", toolchain.version);
             let progress = &mut |line: &str| progress(&format!("{heading}\n{line}"));
-            Runtime::build(
-                toolchain,
-                &self.source(),
-                target.path(),
-                draft.path(),
-                progress,
-                Some(interrupt),
-            )?;
+            Runtime::build(toolchain, source.path(), &target, draft.path(), progress, Some(interrupt))?;
             // It fails if another kernel was quicker.
             let _ = std::fs::rename(draft.path(), &folder);
         }
         Runtime::open(&folder)
     }
-}
-
-fn copy_file(from: &Path, to: &Path) -> Result<()> {
-    let copy = || -> Result<()> {
-        let folder = to.parent().context("a file has a folder")?;
-        std::fs::create_dir_all(folder)?;
-        // A running program cannot be written to, but it can be replaced.
-        let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
-        std::fs::copy(from, &draft)?;
-        Ok(draft.persist(to)?)
-    };
-    copy().with_context(|| format!("cannot write {}", to.display()))
 }

@@ -1,24 +1,30 @@
 //! `tensorbook install` and `tensorbook uninstall`.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use include_dir::Dir;
 use jupyter_protocol::JupyterKernelspec;
-use walkdir::WalkDir;
 
-use super::{ASSIST, Installation, copy_file};
-use crate::compile::{Runtime, Toolchain, cache_folder};
+use super::files::{copy, remove};
+use super::{ASSIST, Installation, shared, source};
+use crate::compile::{Runtime, Toolchain};
+use crate::user_cache;
 
 const LOGO: &str = include_str!("logo.svg");
+const RUNTIME_PREFIX: &str = "runtime-";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Where to install [default: where this program is installed, or else ~/.local]
     #[arg(long, value_name = "DIR")]
     prefix: Option<PathBuf>,
-    /// Tensorbook's source [default: the one that this program was built from]
+    /// Make it usable by every user of this machine, now and at each later install
+    #[arg(long)]
+    shared: bool,
+    /// The checkout that this program was built from, to reuse cargo's work there
     #[arg(long, value_name = "DIR")]
     source: Option<PathBuf>,
     /// Where cargo builds the runtime [default: a temporary folder]
@@ -32,33 +38,41 @@ impl Installation {
     }
 }
 
-pub fn install(options: Options) -> Result<()> {
+/// `bundled` is the source that this program carries.
+pub fn install(options: Options, bundled: &Dir) -> Result<()> {
     let installation = Installation::at(options.prefix)?;
     let home = installation.home();
-    fs::create_dir_all(&home)
-        .with_context(|| format!("cannot create {}: choose another --prefix", home.display()))?;
-    let built_from = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let candidates = options.source.map_or(vec![installation.source(), built_from], |source| vec![source]);
-    let source = candidates.into_iter().find(|source| source.join("kernel/runtime/Cargo.toml").exists());
-    let source =
-        source.context("Tensorbook's source is not there: pass --source with a checkout")?.canonicalize()?;
-
-    let temporary = tempfile::tempdir_in(&home)?;
-    let target = std::path::absolute(options.target_dir.unwrap_or(temporary.path().join("target")))?;
-    let draft = temporary.path().join("runtime");
-    fs::create_dir(&draft)?;
-    let progress = &mut |line: &str| eprintln!("   {line}");
-    let runtime = Runtime::build(Toolchain::of("rustc")?, &source, &target, &draft, progress, None)?;
-    switch_runtime(&home, &runtime)?;
-
-    if source != installation.source().canonicalize().unwrap_or_default() {
-        copy_source(&source, &installation.source())?;
+    let is_shared = options.shared || installation.is_shared();
+    if is_shared {
+        shared::write_for_everyone();
+        if let Some(barrier) = shared::barrier(&home) {
+            bail!("other users cannot enter {}: choose a --prefix such as /usr/local", barrier.display());
+        }
     }
+    let temporary = fs::create_dir_all(&home).and_then(|()| tempfile::tempdir_in(&home));
+    let temporary =
+        temporary.with_context(|| format!("cannot write to {}: choose another --prefix", home.display()))?;
+    let mut toolchain = Toolchain::of("rustc")?;
+    if is_shared {
+        fs::write(installation.shared_mark(), "")?;
+        toolchain = shared::toolchain_for_everyone(toolchain, &home)?;
+    }
+
+    let (unpacked, draft) = (temporary.path().join("source"), temporary.path().join("runtime"));
+    source::unpack(bundled, &unpacked)?;
+    fs::create_dir(&draft)?;
+    let source = options.source.as_ref().unwrap_or(&unpacked);
+    let target = std::path::absolute(options.target_dir.unwrap_or(temporary.path().join("target")))?;
+    let progress = &mut |line: &str| eprintln!("   {line}");
+    let runtime = Runtime::build(toolchain, source, &target, &draft, progress, None)?;
+    switch_runtime(&home, &runtime)?;
+    replace(&installation.source(), &unpacked)?;
+
     let program = std::env::current_exe()?;
     if program.with_file_name(ASSIST).exists() {
-        copy_file(&program.with_file_name(ASSIST), &installation.assist())?;
+        copy(&program.with_file_name(ASSIST), &installation.assist())?;
     }
-    copy_file(&program, &installation.program())?;
+    copy(&program, &installation.program())?;
     write_kernelspec(&installation)?;
     println!(
         "Installed {}, and the kernel in {}",
@@ -70,31 +84,24 @@ pub fn install(options: Options) -> Result<()> {
 
 /// A runtime's folder is named after it, so a running kernel never mixes the files of two.
 fn switch_runtime(home: &Path, runtime: &Runtime) -> Result<()> {
-    let (name, link) = (format!("runtime-{}", runtime.id), home.join("runtime"));
-    let earlier = fs::read_link(&link).ok();
-    remove(&home.join(&name))?;
-    fs::rename(&runtime.folder, home.join(&name))?;
+    let (name, link) = (format!("{RUNTIME_PREFIX}{}", runtime.id), home.join("runtime"));
+    replace(&home.join(&name), &runtime.folder)?;
     remove(&link)?;
     symlink(&name, &link)?;
-    earlier.filter(|earlier| *earlier != name).map_or(Ok(()), |earlier| remove(&home.join(earlier)))
-}
-
-fn copy_source(source: &Path, to: &Path) -> Result<()> {
-    remove(to)?;
-    for part in ["Cargo.toml", "Cargo.lock", "kernel", "lib"] {
-        let is_source = |entry: &walkdir::DirEntry| {
-            !entry.file_name().to_string_lossy().starts_with('.') && entry.file_name() != "target"
-        };
-        for entry in WalkDir::new(source.join(part)).into_iter().filter_entry(is_source) {
-            let entry = entry?;
-            if entry.file_type().is_file() {
-                let copy = to.join(entry.path().strip_prefix(source)?);
-                copy_file(entry.path(), &copy)?;
-                fs::set_permissions(copy, fs::Permissions::from_mode(0o644))?;
-            }
+    for entry in home.canonicalize()?.read_dir()? {
+        let entry = entry?;
+        let starts_with = |prefix| entry.file_name().to_string_lossy().starts_with(prefix);
+        let is_in_use = entry.file_name() == *name || entry.path() == runtime.toolchain.sysroot;
+        if (starts_with(RUNTIME_PREFIX) || starts_with(shared::TOOLCHAIN_PREFIX)) && !is_in_use {
+            remove(&entry.path())?;
         }
     }
     Ok(())
+}
+
+fn replace(old: &Path, new: &Path) -> Result<()> {
+    remove(old)?;
+    Ok(fs::rename(new, old)?)
 }
 
 fn write_kernelspec(installation: &Installation) -> Result<()> {
@@ -119,22 +126,16 @@ pub fn uninstall(prefix: Option<PathBuf>) -> Result<()> {
     ensure!(installation.home().is_dir(), "Tensorbook is not installed in {}", installation.prefix.display());
     for path in [installation.kernelspec(), installation.home(), installation.program()] {
         remove(&path)?;
+        // The folders that were made for it, as far as they are now empty.
+        let mut made = path.ancestors().skip(1).take_while(|folder| *folder != installation.prefix);
+        let _ = made.try_for_each(fs::remove_dir);
     }
     // By name, since TENSORBOOK_CACHE_DIR may be a folder that has other things in it.
     for name in ["cells", "cuda", "dependencies", "runtimes", "scratch", "torch"] {
-        let folder = cache_folder(name)?;
+        let folder = user_cache::path(name)?;
         remove(&folder)?;
         let _ = folder.parent().map(fs::remove_dir);
     }
     println!("Removed Tensorbook from {}", installation.prefix.display());
     Ok(())
-}
-
-fn remove(path: &Path) -> Result<()> {
-    let removed = match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    };
-    removed.with_context(|| format!("cannot remove {}", path.display()))
 }

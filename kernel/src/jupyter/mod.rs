@@ -9,10 +9,10 @@ pub mod wire;
 
 use std::ops::Range;
 
+pub use crate::protocol::Forms;
 pub use frontend::{Frontend, Stdio};
 pub use jupyter_protocol::{IsCompleteReplyStatus as Completeness, KernelInfoReply, ReplyError};
 pub use server::serve;
-pub use tensorbook_protocol::Forms;
 
 /// Slow work, which runs on a thread of its own so that it never delays a cell.
 pub type Deferred<T> = Box<dyn FnOnce() -> T + Send>;

@@ -12,9 +12,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::protocol::{self, Command, Job, Report, Stop};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
-use tensorbook_protocol::{self as protocol, Command, Job, Report, Stop};
 
 use crate::cell::Units;
 use crate::interrupt::{Interrupt, kill_group};

@@ -12,10 +12,10 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::protocol::{self, Command, Event, Forms, Report};
 use anyhow::{Context, Result};
 use jupyter_protocol::InputRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tensorbook_protocol::{self as protocol, Command, Event, Forms, Report};
 
 use super::printed::{Piece, Printed};
 use crate::cell::Units;

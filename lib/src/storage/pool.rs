@@ -4,22 +4,28 @@ use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use super::limits::{available_bytes, memory_limit};
 use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The system allocator is quick enough below this size.
 const SMALLEST_POOLED: usize = 1 << 10;
-const MAX_POOLED_BYTES: usize = 1 << 30;
+static MAX_POOLED_BYTES: LazyLock<usize> = LazyLock::new(|| share_of_limit(8, 1 << 30));
 const MAX_POOLED_BLOCKS: usize = 256;
 /// A block that lies unused for one to two of these goes back to the system.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
-/// Asking the system how much memory is left is negligible from this size up.
-const SMALLEST_CHECKED: usize = 256 << 20;
+/// Asking the system how much memory is left takes time, so it is done only for sizes that matter.
+static SMALLEST_CHECKED: LazyLock<usize> = LazyLock::new(|| share_of_limit(64, 256 << 20));
+
+/// One of `parts` of the control group's memory, but no more than `most`.
+fn share_of_limit(parts: usize, most: usize) -> usize {
+    memory_limit().map_or(most, |limit| most.min(limit / parts))
+}
 
 /// Initialised, aligned bytes that return to the pool when dropped.
 pub(crate) struct Block(ManuallyDrop<Allocation>);
@@ -53,7 +59,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.0) };
-        if (SMALLEST_POOLED..=MAX_POOLED_BYTES).contains(&allocation.capacity) {
+        if (SMALLEST_POOLED..=*MAX_POOLED_BYTES).contains(&allocation.capacity) {
             pool().put(allocation);
         }
     }
@@ -125,7 +131,7 @@ impl Pool {
     fn put(&mut self, block: Allocation) {
         self.bytes += block.capacity;
         self.free.push_back((block, self.sweeps));
-        self.release_while(|pool| pool.bytes > MAX_POOLED_BYTES || pool.free.len() > MAX_POOLED_BLOCKS);
+        self.release_while(|pool| pool.bytes > *MAX_POOLED_BYTES || pool.free.len() > MAX_POOLED_BLOCKS);
         if !self.sweeping && self.bytes >= HUGE_PAGE {
             self.sweeping = std::thread::Builder::new().name("tensorbook-pool".into()).spawn(sweep).is_ok();
         }
@@ -166,7 +172,7 @@ pub fn release_pool() {
 
 /// Refuses a size that the system would grant but could not back, which would get the process killed.
 pub(crate) fn check_available(nbytes: usize) -> Result<()> {
-    let fits = || nbytes < SMALLEST_CHECKED || available_bytes().is_none_or(|available| nbytes <= available);
+    let fits = || nbytes < *SMALLEST_CHECKED || available_bytes().is_none_or(|available| nbytes <= available);
     if !fits() {
         release_pool();
         ensure!(fits(), "{}", out_of_memory(nbytes));
@@ -174,20 +180,8 @@ pub(crate) fn check_available(nbytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// What Linux says can still be used, within the container's limit if there is one.
-fn available_bytes() -> Option<usize> {
-    let field = |path: &str, name: &str| -> Option<usize> {
-        let text = std::fs::read_to_string(path).ok()?;
-        text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
-    };
-    let system = (field("/proc/meminfo", "MemAvailable:")? + field("/proc/meminfo", "SwapFree:")?) * 1024;
-    let used = field("/sys/fs/cgroup/memory.stat", "anon ").unwrap_or(0);
-    let limit = field("/sys/fs/cgroup/memory.max", "");
-    Some(limit.map_or(system, |limit| system.min(limit.saturating_sub(used))))
-}
-
 fn out_of_memory(nbytes: usize) -> Error {
-    let gigabytes = |bytes: usize| format!("{:.1} GB", bytes as f64 / 1e9);
+    let gigabytes = |bytes: usize| format!("{:.2} GB", bytes as f64 / 1e9);
     let available = available_bytes().map(|bytes| format!(" and {} is free", gigabytes(bytes)));
     Error::new(format!(
         "not enough memory: {} is needed{}. Use a smaller shape or dtype, or expand, which stores nothing",

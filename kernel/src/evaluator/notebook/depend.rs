@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tensorbook_protocol::{Job, Stop};
+use crate::protocol::{Job, Stop};
 
 use super::{Notebook, Running, quoted};
 use crate::cell::Loss;

@@ -1,7 +1,7 @@
 //! The notebook's worker: giving it jobs, and going on after it has ended.
 
+use crate::protocol::{Job, Report};
 use anyhow::{Result, bail};
-use tensorbook_protocol::{Job, Report};
 
 use super::{Notebook, Running, quoted};
 use crate::cell::{Loss, Units, Variables};

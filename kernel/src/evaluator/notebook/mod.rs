@@ -8,8 +8,8 @@ mod record;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use crate::protocol::Job;
 use anyhow::{Context, Result};
-use tensorbook_protocol::Job;
 
 use super::build;
 use super::failure::Failure;

@@ -1,6 +1,6 @@
 //! What a run did to the variables.
 
-use tensorbook_protocol::{BindingState, Held, Report};
+use crate::protocol::{BindingState, Held, Report};
 
 use super::{Notebook, Running};
 use crate::cell::{Loss, Made, TENSOR_TYPE, Variable, mir};

@@ -62,7 +62,7 @@ impl Part {
     }
 
     pub fn is_compiled(&self, torch: &Installation, compiler: &Compiler) -> bool {
-        let folder = self.folder_name(torch, compiler).and_then(|name| cache::path(&name));
+        let folder = self.folder_name(torch, compiler).and_then(|name| Ok(cache::path(&name)?));
         folder.is_ok_and(|folder| folder.join("bridge.so").exists())
     }
 

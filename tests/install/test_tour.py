@@ -7,9 +7,11 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from conftest import running_lab
 
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.xdist_group("cargo")
 
 
 def test_install_opens_the_tour_in_a_private_jupyterlab(tmp_path):

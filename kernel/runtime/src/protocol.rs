@@ -1,5 +1,5 @@
 //! The messages between the kernel and its worker: lines of JSON on a socket of their own, so that
-//! nothing a cell prints can be taken for one.
+//! nothing a cell prints can be taken for one. The kernel compiles this file too.
 
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;

@@ -1,66 +1,16 @@
-"""Installing, the cache, and what an idle kernel holds."""
+"""install.sh, and what follows it: a Rust update and uninstalling."""
 
 import json
 import os
 import shutil
 import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from client import Kernel
 
 ROOT = Path(__file__).parents[2]
-
-
-def with_cache(folder):
-    return {**os.environ, "TENSORBOOK_CACHE_DIR": str(folder)}
-
-
-def test_eight_kernels_share_one_cache(tmp_path):
-    def work(_):
-        with Kernel(tmp_path, env=with_cache(tmp_path / "cache")) as kernel:
-            kernel.run("let mut total = 0;")
-            return [kernel.run(f"total += {n}; total").result for n in range(4)]
-
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(work, range(8))) == [["0", "1", "3", "6"]] * 8
-    libraries = sorted((tmp_path / "cache/cells").glob("*.so"))
-    assert work(0) == ["0", "1", "3", "6"]
-    assert sorted((tmp_path / "cache/cells").glob("*.so")) == libraries
-    assert len(libraries) >= 5
-    assert (tmp_path / "cache").stat().st_mode & 0o077 == 0
-    assert not list((tmp_path / "cache/scratch").iterdir())
-
-
-def test_a_damaged_or_cleared_cache_costs_only_time(tmp_path):
-    with Kernel(tmp_path, env=with_cache(tmp_path / "cache")) as kernel:
-        kernel.run("1 + 1")
-    for suffix in ["so", "json"]:
-        for file in (tmp_path / "cache/cells").glob(f"*.{suffix}"):
-            file.write_bytes(b"")
-        with Kernel(tmp_path, env=with_cache(tmp_path / "cache")) as kernel:
-            assert kernel.run("1 + 1").result == "2"
-    with Kernel(tmp_path, env=with_cache(tmp_path / "cache")) as kernel:
-        kernel.run("let kept = 3;")
-        shutil.rmtree(tmp_path / "cache")
-        assert kernel.run("kept").result == "3"
-
-
-def test_a_cache_that_others_can_write_is_refused(tmp_path):
-    (tmp_path / "cells").mkdir()
-    (tmp_path / "cells").chmod(0o777)
-    with Kernel(tmp_path, env=with_cache(tmp_path)) as kernel:
-        assert "other users can write" in kernel.execute("1").traceback
-
-
-def test_an_idle_kernel_is_small(kernel):
-    kernel.run("let a = Tensor::randn([64, 64]); a.matmul(&a).tanh()")
-    deadline = time.monotonic() + 30
-    while len(kernel.processes()) > 2 and time.monotonic() < deadline:
-        time.sleep(0.2)
-    assert sum(process.memory_info().rss for process in kernel.processes()) < 60e6
+pytestmark = pytest.mark.xdist_group("cargo")
 
 
 def test_missing_prerequisites_are_named_before_building(tmp_path):
@@ -84,7 +34,11 @@ def second_installation(tmp_path):
     prefix = tmp_path / "my prefix é"
     for _ in range(2):
         subprocess.run([ROOT / "install.sh", "--prefix", prefix], check=True)
-    return prefix, {**with_cache(tmp_path / "cache"), "JUPYTER_PATH": str(prefix / "share/jupyter")}
+    return prefix, {
+        **os.environ,
+        "TENSORBOOK_CACHE_DIR": str(tmp_path / "cache"),
+        "JUPYTER_PATH": str(prefix / "share/jupyter"),
+    }
 
 
 def test_install_twice_then_uninstall(second_installation, tmp_path, monkeypatch):
@@ -112,5 +66,5 @@ def test_install_twice_then_uninstall(second_installation, tmp_path, monkeypatch
         assert kernel.collect(sent).reply["ename"] == "Interrupted"
 
     subprocess.run([prefix / "bin/tensorbook", "uninstall"], env=environment, check=True)
-    assert not [path for path in prefix.rglob("*") if not path.is_dir()]
+    assert not list(prefix.iterdir())
     assert not (tmp_path / "cache").exists()

@@ -1,0 +1,110 @@
+"""Installing with cargo alone. Each test deletes the source that it began with before it uses the result."""
+
+import os
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import nbformat
+import pytest
+from client import Kernel
+
+ROOT = Path(__file__).parents[2]
+LESSON = ROOT / "notebooks/04-view-reshape-contiguous.ipynb"
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+# Other people's crates are not built again.
+SHARED_TARGET = ["--target-dir", ROOT / "target"]
+pytestmark = [pytest.mark.xdist_group("cargo"), pytest.mark.timeout(1200)]
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A git repository with the working tree as its one commit."""
+    folder = tmp_path / "repository"
+    run("git", "init", "--quiet", folder)
+    git = [
+        "git",
+        "--git-dir",
+        folder / ".git",
+        "--work-tree",
+        ROOT,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=",
+    ]
+    run(*git, "add", "--all")
+    run(*git, "commit", "--quiet", "--message", "The working tree")
+    run("git", "checkout", "--quiet", ".", cwd=folder)
+    return folder
+
+
+def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    for variable, folder in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")]:
+        monkeypatch.setenv(variable, os.environ.get(variable, str(Path.home() / folder)))
+    for variable in [
+        "JUPYTER_PATH",
+        "JUPYTER_DATA_DIR",
+        "TENSORBOOK_CACHE_DIR",
+        "XDG_CACHE_HOME",
+        "XDG_DATA_HOME",
+    ]:
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("HOME", str(home))
+
+    run(programs / "bin/tensorbook", "install", "--target-dir", ROOT / "target/unpacked")
+    shutil.rmtree(programs)
+    installed = home / ".local/bin/tensorbook"
+    with Kernel(tmp_path) as kernel:
+        assert kernel.processes()[0].exe() == str(installed)
+        kernel.run("let x = Tensor::arange(6).reshape([2, 3]);")
+        assert kernel.run("x.t().strides()").result == "[1, 3]"
+        assert "reshape" in kernel.collect(kernel.client.complete("x.resh")).reply["matches"][0]
+    run(installed, "test", LESSON)
+
+    run(installed, "uninstall")
+    assert [path for path in home.rglob("*") if not path.is_dir() or "tensorbook" in path.name] == []
+
+
+def test_from_git(repository, tmp_path, monkeypatch):
+    programs = tmp_path / "programs"
+    source = ["--git", repository.as_uri(), "tensorbook-kernel"]
+    run("cargo", "install", "--locked", *source, "--root", programs, *SHARED_TARGET)
+    shutil.rmtree(repository)
+    check_install_use_and_uninstall(programs, tmp_path, monkeypatch)
+
+
+def test_from_the_package(repository, tmp_path, monkeypatch):
+    run("cargo", "package", "--locked", "--no-verify", "--workspace", cwd=repository)
+    package = repository / f"target/package/tensorbook-kernel-{VERSION}.crate"
+    assert package.stat().st_size < 10e6, "a registry would refuse it"
+    shutil.unpack_archive(package, tmp_path / "unpacked", "gztar")
+    shutil.rmtree(repository)
+    [source], programs = (tmp_path / "unpacked").iterdir(), tmp_path / "programs"
+    run("cargo", "install", "--locked", "--path", source, "--root", programs, *SHARED_TARGET)
+    shutil.rmtree(source)
+    check_install_use_and_uninstall(programs, tmp_path, monkeypatch)
+
+
+def test_a_new_project_builds_a_lesson(repository, tmp_path):
+    project = tmp_path / "project"
+    run("cargo", "new", "--quiet", project)
+    run("cargo", "add", "--quiet", "--git", repository.as_uri(), "tensorbook", cwd=project)
+    cells = [cell for cell in nbformat.read(LESSON, 4).cells if cell.cell_type == "code"]
+    cells = [cell for cell in cells if not cell.metadata.get("tags")]
+    # Each of these ends with a display, on a line of its own.
+    parts = [cell.source.rpartition("\n") for cell in cells]
+    body = "".join(f"{statements}\ndisplay(&{shown});\n" for statements, _, shown in parts)
+    (project / "src/main.rs").write_text(f"use tensorbook::prelude::*;\nfn main() {{\n{body}}}\n")
+    printed = run("cargo", "run", "--quiet", *SHARED_TARGET, cwd=project)
+    assert len(cells) >= 5
+    for cell in cells:
+        # Only a notebook knows the names of variables, which come first.
+        assert cell.outputs[0].data["text/plain"].splitlines()[-1] in printed
