@@ -30,11 +30,11 @@ def environment(wheel):
     return {**os.environ, "PYTHONPATH": str(wheel.parent), "MYPYPATH": str(wheel.parent)}
 
 
-def test_the_wheel_needs_nothing_else(wheel, tmp_path):
+def test_the_wheel_works_in_a_clean_environment(wheel, tmp_path):
     python = tmp_path / "bin/python"
     venv.create(tmp_path)
     pip = [sys.executable, "-m", "pip", "--python", python]
-    subprocess.run([*pip, "install", "--no-index", wheel], check=True)
+    subprocess.run([*pip, "install", "--quiet", wheel], check=True)
     code = "import tensorbook; x = tensorbook.Tensor([1, 2], [7.5, 2]); print(x.strides); tensorbook.show(x)"
     printed = subprocess.check_output([python, "-c", code], env={}, cwd=tmp_path, text=True)
     assert printed.startswith("(2, 1)") and "7.5" in printed

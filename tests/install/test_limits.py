@@ -55,4 +55,4 @@ def test_memory_follows_the_limit(tmp_path):
         assert (
             "not enough memory" in kernel.execute("loop { kept.push(Tensor::ones([10_000_000])) }").traceback
         )
-        assert 10 < int(kernel.run("let count = kept.len(); kept.clear(); count").result) < 22
+        assert 8 < int(kernel.run("let count = kept.len(); kept.clear(); count").result) < 22

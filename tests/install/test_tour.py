@@ -23,7 +23,7 @@ def test_install_opens_the_tour_in_a_private_jupyterlab(tmp_path):
         assert (tmp_path / "prefix/lib/tensorbook/lab/bin/jupyter-lab").exists()
         page = lab.page
         page.goto(f"{lab.url}/?token={lab.token}")
-        page.wait_for_selector("text=A tour of Tensorbook")
+        page.get_by_role("heading", name="A tour of Tensorbook").wait_for()
         page.wait_for_selector("text=Tensorbook (Rust) | Idle")
         lab.command("notebook:clear-all-cell-outputs")
         assert page.locator(".jp-OutputArea-output").count() == 0

@@ -111,7 +111,9 @@ impl Server {
 
 /// Returns the folder for evcxr's package, in a workspace of its own: cargo would else look for one above it.
 fn make_workspace(folder: &Path, installation: &Installation) -> Result<PathBuf> {
-    fs::write(folder.join("Cargo.toml"), "[workspace]\nmembers = [\"project\"]\nresolver = \"3\"\n")?;
+    // Cargo ignores the package's own profile then, and evcxr needs its `rpath`.
+    let manifest = "workspace = { members = ['project'], resolver = '3' }\nprofile.dev.rpath = true\n";
+    fs::write(folder.join("Cargo.toml"), manifest)?;
     // With the versions that the library was built with, cargo has nothing to look up.
     fs::write(folder.join("Cargo.lock"), fs::read(installation.source().join("Cargo.lock"))?)?;
     let project = folder.join("project");

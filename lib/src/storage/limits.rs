@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+/// What tensors leave free in a control group, so that the compiler can still run the cell that drops them.
+const RESERVE: usize = 256 << 20;
+
 /// A control group that limits the memory of this process.
 struct Group {
     limit: usize,
@@ -24,7 +27,10 @@ pub fn memory_limit() -> Option<usize> {
 pub fn available_bytes() -> Option<usize> {
     let free = |name| field(Path::new("/proc/meminfo"), name);
     let system = (free("MemAvailable:")? + free("SwapFree:")?) * 1024;
-    let left = |group: &Group| group.limit.saturating_sub(field(&group.statistics, group.held).unwrap_or(0));
+    let left = |group: &Group| {
+        let held = field(&group.statistics, group.held).unwrap_or(0);
+        group.limit.saturating_sub(held + RESERVE.min(group.limit / 3))
+    };
     GROUPS.iter().map(left).chain([system]).min()
 }
 
