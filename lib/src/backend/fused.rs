@@ -13,7 +13,7 @@ pub(crate) enum Fused {
     Conv(Conv, Part),
     /// `[output, positions, input]`: the first largest of each window, and as `I64` its place in its plane.
     MaxPool(Windows),
-    /// `[positions, mask]`, `I64` and `Bool`: where the mask is set, for as many places as there are positions.
+    /// `[indices, mask]`, `I64` and `Bool`: the index of each place where the mask is set, as far as there is room.
     Nonzero,
 }
 

@@ -15,6 +15,16 @@ fn polynomial<T: Float>(x: T, coefficients: &[T]) -> T {
     sum
 }
 
+/// The even and odd terms side by side, which halves the chain of dependent steps.
+#[inline(always)]
+fn long_polynomial<T: Float>(x: T, coefficients: &[T]) -> T {
+    let mut sums = [coefficients[0], coefficients[1]];
+    for at in 2..coefficients.len() {
+        sums[at % 2] = sums[at % 2].mul_add(x * x, coefficients[at]);
+    }
+    sums[coefficients.len() % 2].mul_add(x, sums[(coefficients.len() - 1) % 2])
+}
+
 /// Keeps a NaN.
 #[inline(always)]
 fn clamp<T: Float>(x: T, low: T, high: T) -> T {
@@ -108,7 +118,7 @@ pub fn log1p<T: Float>(x: T) -> T {
 #[inline(always)]
 pub fn erf<T: Float>(x: T) -> T {
     let a = if T::ERF_IS_ONE < x.abs() { T::ERF_IS_ONE } else { x.abs() };
-    quick_expm1((-a).mul_add(polynomial(a, T::ERF), -a)).copysign(x)
+    quick_expm1((-a).mul_add(long_polynomial(a, T::ERF), -a)).copysign(x)
 }
 
 /// NaN for an angle beyond `T::MAX_ANGLE`.

@@ -115,6 +115,10 @@ impl Block {
         self.extent.deflated_len.unwrap_or(self.nbytes() as u64)
     }
 
+    pub fn is_read_in_parallel(&self) -> bool {
+        self.extent.deflated_len.is_none() && self.nbytes() >= 8 * CHUNK_BYTES
+    }
+
     /// Where the elements start, if the file holds them just as memory would.
     pub fn verbatim_start(&self) -> Option<u64> {
         let start = self.extent.start + self.skip;

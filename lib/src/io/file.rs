@@ -1,6 +1,6 @@
 //! An open file whose tensors are listed, but not yet read.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use super::named::{note_left_out, unknown_name};
 use super::{NamedTensors, format};
 use crate::error::{bail, ensure};
 use crate::host::{Bundle, Show};
-use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor, render};
+use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor, parallel, render};
 
 /// A tensor file of any size. Opening it reads only its index, and it displays as a table of that.
 pub struct TensorFile {
@@ -51,6 +51,7 @@ impl TensorFile {
 
     pub(super) fn load_with(&self, fetch: Fetch) -> Result<NamedTensors> {
         let (mut all, mut storages) = (NamedTensors::default(), Storages::new(fetch));
+        storages.fetch_small(&self.catalog, &self.file);
         let has_readable = self.catalog.entries.iter().any(|entry| entry.item.is_ok());
         for entry in &self.catalog.entries {
             match &entry.item {
@@ -124,7 +125,7 @@ impl TensorFile {
 }
 
 /// How a block gets into memory.
-type Fetch<'a> = &'a dyn Fn(&Block, &File) -> Result<Storage>;
+type Fetch<'a> = &'a (dyn Fn(&Block, &File) -> Result<Storage> + Sync);
 
 /// The blocks that one load has fetched so far.
 struct Storages<'a> {
@@ -135,6 +136,20 @@ struct Storages<'a> {
 impl<'a> Storages<'a> {
     fn new(fetch: Fetch<'a>) -> Self {
         Self { fetch, by_block: HashMap::new() }
+    }
+
+    /// Fetches side by side the blocks that threads cannot share well. One that fails is met again, with its name.
+    fn fetch_small(&mut self, catalog: &Catalog, file: &File) {
+        let used = catalog.entries.iter().filter_map(|entry| match entry.item {
+            Ok(Item::Stored { block, .. }) if !catalog.blocks[block].is_read_in_parallel() => Some(block),
+            _ => None,
+        });
+        let (blocks, fetch) = (Vec::from_iter(BTreeSet::from_iter(used)), self.fetch);
+        let fetched =
+            parallel::map_ranges(blocks.len(), 1, |at| fetch(&catalog.blocks[blocks[at.start]], file));
+        self.by_block.extend(
+            blocks.into_iter().zip(fetched).filter_map(|(block, storage)| Some((block, storage.ok()?))),
+        );
     }
 }
 

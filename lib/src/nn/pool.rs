@@ -1,7 +1,7 @@
 //! Pooling over the last two axes of images.
 
 use super::conv::Sliding;
-use crate::backend::{Fused, Kernel, Windows};
+use crate::backend::{Fused, Kernel, Slide, Windows};
 use crate::error::OrPanic;
 use crate::layout::Ints;
 use crate::ops::record::input;
@@ -42,7 +42,11 @@ impl Tensor {
 
     #[track_caller]
     fn mean_pooled(&self, settings: [&dyn Ints; 3]) -> Self {
-        self.windows(self.pooling("avg_pool2d", settings), 0.0).mean_dim([-2, -1])
+        let [down, across] = self.pooling("avg_pool2d", settings);
+        let still = |slide: Slide| Slide { kernel: 1, stride: 1, padding: 0, ..slide };
+        // Down first, which adds whole rows and leaves less for the strided step.
+        let rows = self.widened().windows([down, still(across)], 0.0).mean_dim([-2, -1]);
+        rows.windows([still(down), across], 0.0).mean_dim([-2, -1]).to(self.dtype().to_float())
     }
 
     #[track_caller]

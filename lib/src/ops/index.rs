@@ -1,12 +1,12 @@
 //! Ops that read or write at positions given by another tensor.
 
 use super::argument::check_devices;
-use super::record::{input, pause_recording};
+use super::record::input;
 use super::{Arg, Operand};
 use crate::backend::{self, Fused, Indexed, Kernel};
 use crate::error::OrPanic;
 use crate::layout::plan::Plan;
-use crate::layout::{Int, View, broadcast_shapes, dims, zeros};
+use crate::layout::{Int, View, broadcast_shapes, dims, same, zeros};
 use crate::{DType, Layout, Result, Tensor};
 
 impl Tensor {
@@ -221,14 +221,21 @@ impl Tensor {
         const OP: &str = "masked_select";
         mask.check_mask(OP);
         let shape = broadcast_shapes(self.dims(), mask.dims()).or_panic(OP);
-        let flat = |tensor: &Self| tensor.viewed(OP, View::Expand(&&*shape)).flatten();
+        let flat = |tensor: &Self| match same(tensor.dims(), &shape) {
+            true => tensor.flatten(),
+            false => tensor.viewed(OP, View::Expand(&&*shape)).flatten(),
+        };
         flat(self).gathered(OP, 0, &flat(mask).set_positions(OP))
     }
 
     /// The index of each element that is not zero, as the rows of an `i64` matrix.
     #[track_caller]
     pub fn nonzero(&self) -> Self {
-        let mut positions = self.to(DType::Bool).flatten().set_positions("nonzero");
+        let mask = self.to(DType::Bool);
+        if mask.can_fuse() {
+            return mask.set_indices(&[self.ndim()]).or_panic("nonzero");
+        }
+        let mut positions = mask.flatten().set_positions("nonzero");
         let indices = positions.blank(&[positions.numel(), self.ndim()], DType::I64).or_panic("nonzero");
         for (axis, &size) in self.dims().iter().enumerate().rev().filter(|_| indices.numel() > 0) {
             let outer = if axis == 0 { positions.new_zeros([]) } else { positions.floor_divide(size) };
@@ -241,16 +248,19 @@ impl Tensor {
     /// Where a one-dimensional mask is set.
     #[track_caller]
     fn set_positions(&self, op: &str) -> Self {
-        let _paused = pause_recording();
-        let (mask, count) = (self.contiguous(), self.sum().item::<usize>());
-        if mask.can_fuse() {
-            let positions = mask.blank(&[count], DType::I64);
-            return positions
-                .and_then(|positions| positions.written_by(&Kernel::Fused(Fused::Nonzero), &[&mask]))
-                .or_panic(op);
+        if self.can_fuse() {
+            return self.set_indices(&[]).or_panic(op);
         }
         // Each set element goes to its rank, and all the others to a spare place in front.
-        let all = Self::arange(mask.numel()).to(mask.device());
-        all.new_zeros(count + 1).scatter(0, &(mask.cumsum(0) * &mask), &all).narrow(0, 1, count)
+        let (all, count) = (Self::arange(self.numel()).to(self.device()), self.sum().item::<usize>());
+        all.new_zeros(count + 1).scatter(0, &(self.cumsum(0) * self), &all).narrow(0, 1, count)
+    }
+
+    /// The indices at which a mask is set, by the fused kernel. Each has the shape `index`.
+    #[track_caller]
+    fn set_indices(&self, index: &[usize]) -> Result<Self> {
+        let (mask, mut shape) = (self.contiguous(), dims(index));
+        shape.insert(0, mask.sum().item());
+        mask.blank(&shape, DType::I64)?.written_by(&Kernel::Fused(Fused::Nonzero), &[&mask])
     }
 }

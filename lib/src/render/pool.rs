@@ -124,7 +124,14 @@ impl Usual {
                 continue;
             }
             let (start, end) = (row.start.max(chunk * CHUNK), row.end.min((chunk + 1) * CHUNK));
-            let (col, run) = (start - row.start, &mut [0.0; CHUNK][..end - start]);
+            let col = start - row.start;
+            // Nothing is odder than a NaN.
+            if !all_finite
+                && cells[col / width..(end - row.start).div_ceil(width)].iter().all(|cell| cell.is_nan())
+            {
+                continue;
+            }
+            let run = &mut [0.0; CHUNK][..end - start];
             elements.floats(start, run);
             let (head, tail) = run.split_at(run.len().min(width - col % width));
             let cells = &mut cells[col / width..];

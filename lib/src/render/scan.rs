@@ -32,7 +32,8 @@ impl Survey {
     pub fn new(elements: Elements, range: Range<usize>) -> Self {
         let mut survey = Self { range: range.clone(), ..Self::default() };
         for_chunks(elements, range, |chunk, len, padded| {
-            let (span, values) = (span(padded), &padded[..len]);
+            let expects_finite = survey.spans.last().is_none_or(|span| span.all_finite);
+            let (span, values) = (span(padded, expects_finite), &padded[..len]);
             let hash = if let Some(wide) = elements.wide_integers(chunk * CHUNK, len) {
                 let known = survey.wide.unwrap_or((i64::MAX, i64::MIN));
                 survey.wide =
@@ -56,7 +57,7 @@ impl Survey {
     }
 }
 
-fn span(values: &[f64]) -> Span {
+fn span(values: &[f64], expects_finite: bool) -> Span {
     #[inline(always)]
     fn extremes(values: &[f64], keep: impl Fn(f64) -> f64) -> Span {
         let (mut min, mut max, mut zero) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES], [0.0; LANES]);
@@ -74,12 +75,10 @@ fn span(values: &[f64]) -> Span {
             all_finite: across(zero, |a, b| a + b) == 0.0,
         }
     }
-    let span = simd! { extremes(values, |value| value) };
-    if span.all_finite {
-        span
-    } else {
-        simd! { extremes(values, |value| value + value * 0.0) }
-    }
+    let quick = expects_finite.then(|| simd! { extremes(values, |value| value) });
+    quick
+        .filter(|span| span.all_finite)
+        .unwrap_or_else(|| simd! { extremes(values, |value| value + value * 0.0) })
 }
 
 /// Combines the lanes in pairs.

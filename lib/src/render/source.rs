@@ -1,11 +1,12 @@
 //! Reads a tensor of any layout, dtype and device for display.
 
-use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::excerpt::unravel;
 use super::number::Value;
 use super::remote::pick;
+use super::stats::CHUNK;
+use crate::backend::cpu::widen_f16;
 use crate::error::OrPanic;
 use crate::{DType, Device, Layout, Scalar, Tensor};
 
@@ -168,8 +169,12 @@ impl Elements<'_> {
     pub fn floats(self, start: usize, out: &mut [f64]) {
         if self.dtype == DType::F16 {
             // A slice at a time uses the processor's own conversion.
-            return bytemuck::cast_slice::<u8, f16>(self.bytes)[start..][..out.len()]
-                .convert_to_f64_slice(out);
+            let (halves, mut singles) = (bytemuck::cast_slice(self.bytes), [0.0; CHUNK]);
+            for (start, out) in (start..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
+                widen_f16(&mut singles[..out.len()], &halves[start..][..out.len()]);
+                Elements { bytes: bytemuck::cast_slice(&singles), dtype: DType::F32 }.floats(0, out);
+            }
+            return;
         }
         crate::simd::simd! {
             typed!(self, |values, widen| {

@@ -7,6 +7,8 @@ use std::ptr::NonNull;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use memmap2::MmapMut;
+
 use super::limits::{available_bytes, memory_limit};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -72,10 +74,17 @@ fn size_class(nbytes: usize) -> usize {
 }
 
 struct Allocation {
-    base: NonNull<u8>,
-    layout: Layout,
+    source: Source,
     start: NonNull<u8>,
     capacity: usize,
+}
+
+enum Source {
+    Heap(NonNull<u8>, Layout),
+    /// Fresh from the system. `calloc` would at times clear it first, on one thread and in small pages.
+    Mapped {
+        _map: MmapMut,
+    },
 }
 
 // SAFETY: an allocation is plain memory with one owner.
@@ -84,25 +93,30 @@ unsafe impl Send for Allocation {}
 impl Allocation {
     fn new(capacity: usize) -> Option<Self> {
         let align = if capacity >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
-        // Aligning by hand keeps this a `calloc`, which gets large zeroed ranges for free.
+        // Aligning by hand keeps this a `calloc`, which gets fresh memory zeroed for free.
         let layout = Layout::from_size_align(capacity.checked_add(align)?, 8).ok()?;
-        // SAFETY: the size is not zero.
-        let base = NonNull::new(unsafe { alloc_zeroed(layout) })?;
+        let (base, source) = if align == HUGE_PAGE {
+            let mut map = MmapMut::map_anon(layout.size()).ok()?;
+            #[cfg(target_os = "linux")]
+            let _ = map.advise_range(memmap2::Advice::HugePage, map.as_ptr().align_offset(align), capacity);
+            (NonNull::new(map.as_mut_ptr())?, Source::Mapped { _map: map })
+        } else {
+            // SAFETY: the size is not zero.
+            let base = NonNull::new(unsafe { alloc_zeroed(layout) })?;
+            (base, Source::Heap(base, layout))
+        };
         // SAFETY: the padding is less than the `align` extra bytes.
         let start = unsafe { base.add(base.addr().get().wrapping_neg() % align) };
-        #[cfg(target_os = "linux")]
-        if align == HUGE_PAGE {
-            // SAFETY: the range is ours, and the advice changes no contents.
-            unsafe { libc::madvise(start.as_ptr().cast(), capacity, libc::MADV_HUGEPAGE) };
-        }
-        Some(Self { base, layout, start, capacity })
+        Some(Self { source, start, capacity })
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: `base` came from `alloc_zeroed` with this layout.
-        unsafe { dealloc(self.base.as_ptr(), self.layout) };
+        if let Source::Heap(base, layout) = self.source {
+            // SAFETY: `base` came from `alloc_zeroed` with this layout.
+            unsafe { dealloc(base.as_ptr(), layout) };
+        }
     }
 }
 

@@ -1,7 +1,11 @@
 //! Converts dense runs of elements between dtypes, as PyTorch does.
 
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
+#[cfg(target_arch = "x86_64")]
+use bytemuck::Pod;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
@@ -168,34 +172,49 @@ fn round_to_bf16(value: f32) -> u16 {
 // `half` asks which instructions the CPU has for every eight elements, so whole vectors are converted here.
 
 fn narrow_to_f16(target: &mut [f16], source: &[f32]) {
-    let done = whole_vectors(source.len());
-    #[cfg(target_arch = "x86_64")]
-    let vectors = &mut target[..done];
-    #[cfg(target_arch = "x86_64")]
-    simd! {
-        use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
-        for (target, source) in vectors.as_chunks_mut::<8>().0.iter_mut().zip(source.as_chunks::<8>().0) {
-            // SAFETY: there are whole vectors only at a level that has F16C.
-            *target = bytemuck::cast(unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(bytemuck::cast(*source)) });
+    let done = match level() {
+        // SAFETY: the level has the instruction.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => {
+            by_vectors(target, source, |v| unsafe { _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v) })
         }
-    }
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => {
+            by_vectors(target, source, |v| unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v) })
+        }
+        _ => 0,
+    };
     target[done..].convert_from_f32_slice(&source[done..]);
 }
 
-fn widen_f16(target: &mut [f32], source: &[f16]) {
-    let done = whole_vectors(source.len());
-    #[cfg(target_arch = "x86_64")]
-    let vectors = &mut target[..done];
-    #[cfg(target_arch = "x86_64")]
-    simd! {
-        for (target, source) in vectors.as_chunks_mut::<8>().0.iter_mut().zip(source.as_chunks::<8>().0) {
-            // SAFETY: there are whole vectors only at a level that has F16C.
-            *target = bytemuck::cast(unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*source)) });
-        }
-    }
+pub fn widen_f16(target: &mut [f32], source: &[f16]) {
+    let done = match level() {
+        // SAFETY: the level has the instruction.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => by_vectors(target, source, |v| unsafe { _mm512_cvtph_ps(v) }),
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => by_vectors(target, source, |v| unsafe { _mm256_cvtph_ps(v) }),
+        _ => 0,
+    };
     source[done..].convert_to_f32_slice(&mut target[done..]);
 }
 
-fn whole_vectors(len: usize) -> usize {
-    if level() >= Level::Avx2 { len / 8 * 8 } else { 0 }
+/// Converts as many whole vectors as there are, and returns how many elements that was.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn by_vectors<T: Pod, S: Pod, Out: Pod, In: Pod>(
+    target: &mut [T],
+    source: &[S],
+    convert: impl Fn(In) -> Out,
+) -> usize {
+    simd! {
+        let lanes = size_of::<In>() / size_of::<S>();
+        for (target, source) in target.chunks_exact_mut(lanes).zip(source.chunks_exact(lanes)) {
+            let converted = convert(bytemuck::pod_read_unaligned(bytemuck::cast_slice(source)));
+            target.copy_from_slice(bytemuck::cast_slice(&[converted]));
+        }
+        source.len() / lanes * lanes
+    }
 }

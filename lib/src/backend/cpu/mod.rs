@@ -25,6 +25,8 @@ mod tile;
 mod transpose;
 mod vector;
 
+pub(crate) use cast::widen_f16;
+
 use super::{Backend, Kernel, Operand};
 use crate::{Result, Storage};
 

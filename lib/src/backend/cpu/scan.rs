@@ -9,6 +9,8 @@ use crate::simd::simd;
 
 /// How many columns are summed side by side.
 const WIDTH: usize = 1024;
+/// Fewer columns do not fill a vector.
+const NARROW: usize = 8;
 
 pub fn cumsum(outer: usize, len: usize, inner: usize, operands: &[Operand]) {
     match operands[0].array().dtype {
@@ -32,6 +34,19 @@ fn run<T: Value + Send + Sync>(
             }
         });
     }
+    if inner < NARROW {
+        return parallel::for_chunks(
+            output,
+            (GRAIN / 4).div_ceil(len * inner) * len * inner,
+            &|start, sheets| {
+                for (output, input) in
+                    sheets.chunks_exact_mut(len * inner).zip(input[start..].chunks_exact(len * inner))
+                {
+                    scan_columns(output, input, inner, narrow);
+                }
+            },
+        );
+    }
     let (output, strips) = (SharedPtr(output.as_mut_ptr()), inner.div_ceil(WIDTH));
     let output = &output;
     parallel::for_ranges(outer * strips, GRAIN / (len * inner.min(WIDTH)), &|tasks| {
@@ -52,6 +67,23 @@ fn run<T: Value + Send + Sync>(
             }
         }
     });
+}
+
+/// Takes a band of rows one column at a time, so that the sum stays in a register.
+fn scan_columns<T: Value>(output: &mut [T], input: &[T], cols: usize, narrow: impl Fn(T::Wide) -> T) {
+    const BAND: usize = 16;
+    let mut sums = [Sum::identity::<T::Wide>(); NARROW];
+    for (output, input) in output.chunks_mut(BAND * cols).zip(input.chunks(BAND * cols)) {
+        for (col, kept) in sums[..cols].iter_mut().enumerate() {
+            let (mut sum, mut at) = (*kept, col);
+            while at < output.len().min(input.len()) {
+                sum = Sum::combine(sum, input[at].widen());
+                output[at] = narrow(sum);
+                at += cols;
+            }
+            *kept = sum;
+        }
+    }
 }
 
 /// Sums in pairs, which halves the chain of dependent additions.

@@ -80,12 +80,38 @@ impl Rows<'_> {
             for (positions, row) in
                 rows.chunks_exact_mut(keep).zip(input[start / keep * len..].chunks_exact(len))
             {
-                select_smallest(&mut keys, row, keep, |value, at| K::new(rank(value) ^ flip, at));
-                sort_keys(&mut keys);
-                positions.iter_mut().zip(&keys).for_each(|(position, key)| *position = key.position());
+                let key = |value, at| K::new(rank(value) ^ flip, at);
+                match len {
+                    ..=4 => by_counting::<4, _, _>(positions, row, key),
+                    ..=8 => by_counting::<8, _, _>(positions, row, key),
+                    _ => {
+                        select_smallest(&mut keys, row, keep, key);
+                        sort_keys(&mut keys);
+                        positions
+                            .iter_mut()
+                            .zip(&keys)
+                            .for_each(|(position, key)| *position = key.position());
+                    }
+                }
             }
         });
     }
+}
+
+/// A key's place is the number of smaller ones, which takes no branch that could be mispredicted.
+#[inline(always)]
+fn by_counting<const MOST: usize, T: Copy, K: Key>(
+    positions: &mut [i64],
+    row: &[T],
+    key: impl Fn(T, usize) -> K,
+) {
+    let keys: [K; MOST] =
+        std::array::from_fn(|at| row.get(at).map_or(K::new(u64::MAX, at), |&value| key(value, at)));
+    let mut order = [0; MOST];
+    for (at, key) in keys.iter().enumerate() {
+        order[keys.iter().filter(|&other| other < key).count() % MOST] = at as u8;
+    }
+    positions.iter_mut().zip(order).for_each(|(position, at)| *position = at.into());
 }
 
 /// Leaves the `keep` smallest keys, at least, in `keys`. Most blocks have none below the largest so far, and are skipped.

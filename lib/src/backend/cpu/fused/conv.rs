@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Real, sampling};
 use crate::backend::cpu::gemm::{Multiply, Product, Sizes};
 use crate::backend::cpu::strided::{Grid, copy_grid};
-use crate::backend::cpu::tile::Extent;
+use crate::backend::cpu::tile::{Extent, Line};
 use crate::backend::cpu::vector::{Vector, with_vector};
 use crate::backend::{Conv, Part};
 use crate::parallel::{self, SharedPtr};
@@ -43,6 +43,14 @@ struct Shapes {
     band: usize,
 }
 
+/// Room for a band: a row for each element of a window, and a column for each window. Rows start on cache lines.
+struct Unfolded<T> {
+    grid: Grid<T>,
+    lines: Vec<Line>,
+    /// The band that it holds.
+    last: Option<Range<usize>>,
+}
+
 impl Shapes {
     fn new(conv: &Conv) -> Self {
         let [down, across] = conv.windows;
@@ -62,8 +70,11 @@ impl Shapes {
         (0..rows).step_by(band).map(move |top| top..rows.min(top + band))
     }
 
-    fn buffer<T: Real>(&self) -> Vec<T> {
-        vec![T::default(); self.window * self.band * self.conv.windows[1].output]
+    fn buffer<T: Real>(&self) -> Unfolded<T> {
+        let line = size_of::<Line>() / size_of::<T>();
+        let pitch = (self.band * self.conv.windows[1].output).next_multiple_of(line);
+        let mut lines = vec![Line::ZERO; self.window * pitch / line];
+        Unfolded { grid: Grid::rows(lines.as_mut_ptr().cast(), pitch), lines, last: None }
     }
 
     /// How many groups of one image make a task worth its buffer.
@@ -97,15 +108,7 @@ impl Shapes {
                 let (output, cols) = self.outputs(output.0, image, &band);
                 let sizes = Sizes { rows: self.conv.outputs, cols, depth: self.window };
                 // SAFETY: the operands have the shapes of `conv`, and each task has its own band.
-                unsafe {
-                    multiply(
-                        output,
-                        self.weights(weight, image),
-                        Grid::rows(windows.as_ptr(), cols),
-                        sizes,
-                        false,
-                    )
-                };
+                unsafe { multiply(output, self.weights(weight, image), windows.grid, sizes, false) };
             }
         });
     }
@@ -113,7 +116,7 @@ impl Shapes {
     fn input_gradient<T: Real>(&self, result: &mut [T], weight: &[T], gradient: &[T]) {
         let grain = self.grain(self.conv.batch * self.conv.groups).max(1);
         parallel::for_chunks(result, grain * self.image, &|start, images| {
-            let mut windows = self.buffer::<T>();
+            let windows = self.buffer::<T>();
             images.fill(T::default());
             for (image, result) in (start / self.image..).zip(images.chunks_exact_mut(self.image)) {
                 for band in self.bands() {
@@ -121,9 +124,7 @@ impl Shapes {
                     let sizes = Sizes { rows: self.window, cols, depth: self.conv.outputs };
                     let weights = self.weights(weight, image).transposed();
                     // SAFETY: the operands have the shapes of `conv`, and the buffer holds a band.
-                    unsafe {
-                        multiply(Grid::rows(windows.as_mut_ptr(), cols), weights, gradient, sizes, false)
-                    };
+                    unsafe { multiply(windows.grid, weights, gradient, sizes, false) };
                     self.fold(result, &windows, &band);
                 }
             }
@@ -144,16 +145,13 @@ impl Shapes {
                 for band in self.bands() {
                     self.unfold(&mut windows, &input[image * self.image..], &band);
                     let (gradient, depth) = self.outputs(gradient.as_ptr(), image, &band);
-                    let (sizes, windows) = (
-                        Sizes { rows: outputs, cols: self.window, depth },
-                        Grid::rows(windows.as_ptr(), depth),
-                    );
+                    let sizes = Sizes { rows: outputs, cols: self.window, depth };
                     // SAFETY: the operands have the shapes of `conv`, and the buffer holds a band.
                     unsafe {
                         multiply(
                             Grid::rows(sums.as_mut_ptr(), self.window),
                             gradient,
-                            windows.transposed(),
+                            windows.grid.transposed(),
                             sizes,
                             true,
                         )
@@ -167,21 +165,20 @@ impl Shapes {
     #[inline(always)]
     fn for_taps<T>(
         &self,
-        windows: *const T,
+        windows: Grid<T>,
         image: *const T,
         band: &Range<usize>,
         mut visit: impl FnMut(Grid<T>, Grid<T>, Extent),
     ) {
         let [down, across] = self.conv.windows;
-        let (taps, count) = (down.kernel * across.kernel, band.len() * across.output);
+        let taps = down.kernel * across.kernel;
         for tap in 0..taps {
             let ((rows, top), (cols, left)) =
                 (down.inside(tap / across.kernel), across.inside(tap % across.kernel));
             let in_band = rows.start.max(band.start)..rows.end.min(band.end);
             let extent = Extent { rows: in_band.len(), cols: cols.len() };
             for channel in 0..if extent.len() == 0 { 0 } else { self.conv.inputs } {
-                let unfolded =
-                    Grid::rows(windows.wrapping_add((channel * taps + tap) * count), across.output);
+                let unfolded = Grid::rows(windows.at(channel * taps + tap, 0), across.output);
                 let line = channel * down.input + top + (in_band.start - rows.start) * down.stride;
                 let sampled = sampling(image.wrapping_add(line * across.input + left), &self.conv.windows);
                 visit(unfolded.corner(in_band.start - band.start, cols.start), sampled, extent);
@@ -189,23 +186,32 @@ impl Shapes {
         }
     }
 
-    /// Writes a row for each element of a window, and a column for each window of the band.
-    fn unfold<T: Real>(&self, windows: &mut [T], image: &[T], band: &Range<usize>) {
-        let [down, across] = self.conv.windows;
-        // Images of one band have their padding in the same places, which then stay zero.
-        if down.padding + across.padding > 0 && self.bands().len() > 1 {
-            windows.fill(T::default());
+    fn unfold<T: Real>(&self, windows: &mut Unfolded<T>, image: &[T], band: &Range<usize>) {
+        let (down, width) = (self.conv.windows[0], self.conv.windows[1].output);
+        let meets_padding =
+            band.start < down.inside(0).0.start || band.end > down.inside(down.kernel - 1).0.end;
+        // The padding at the sides is in the same places for every band, and stays zero.
+        if windows.last.replace(band.clone()).is_some_and(|last| last != *band) && meets_padding {
+            windows.lines.fill(Line::ZERO);
+            windows.grid.start = windows.lines.as_mut_ptr().cast();
         }
         // SAFETY: each part is within the buffer, which holds a band, and within the image.
-        self.for_taps(windows.as_mut_ptr(), image.as_ptr(), band, |part, sampled, extent| unsafe {
-            copy_grid(part, sampled, extent)
+        self.for_taps(windows.grid, image.as_ptr(), band, |part, sampled, extent| unsafe {
+            if (sampled.row_stride, sampled.col_stride) != (part.row_stride, 1) {
+                return copy_grid(part, sampled, extent);
+            }
+            // Rows as wide as the image's are one run, but for the padding between them.
+            part.start.copy_from_nonoverlapping(sampled.start, (extent.rows - 1) * width + extent.cols);
+            for col in extent.cols..width {
+                (0..extent.rows - 1).for_each(|row| *part.at(row, col) = T::default());
+            }
         });
     }
 
     /// The adjoint of [`unfold`](Self::unfold): adds each element back where it came from.
-    fn fold<T: Real>(&self, image: &mut [T], windows: &[T], band: &Range<usize>) {
+    fn fold<T: Real>(&self, image: &mut [T], windows: &Unfolded<T>, band: &Range<usize>) {
         // SAFETY: as for `unfold`.
-        self.for_taps(windows.as_ptr(), image.as_mut_ptr(), band, |part, sampled, extent| unsafe {
+        self.for_taps(windows.grid, image.as_mut_ptr(), band, |part, sampled, extent| unsafe {
             with_vector!(add_grid::<T>(sampled, part, extent));
         });
     }

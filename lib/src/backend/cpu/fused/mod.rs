@@ -43,19 +43,25 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
             }
             Fused::Conv(conv, part) => conv::run(&conv, part, output(), input(1), input(2)),
             Fused::MaxPool(windows) => pool::max_pool(&windows, output(), operands[1].values_mut(), input(2)),
-            Fused::Nonzero => nonzero(operands[0].values_mut(), operands[1].values()),
+            Fused::Nonzero => {
+                nonzero(operands[0].values_mut(), operands[1].values(), operands[1].array().layout.shape())
+            }
         }
     }
 }
 
 /// Takes the mask 64 places at a time, as the bits of a word.
-fn nonzero(positions: &mut [i64], mask: &[u8]) {
+fn nonzero(indices: &mut [i64], mask: &[u8], shape: &[usize]) {
     crate::simd::simd! {
-        let mut slots = positions.iter_mut();
+        let mut slots = indices.chunks_exact_mut(shape.len());
         for (block, flags) in mask.chunks(64).enumerate() {
             let mut bits = flags.iter().enumerate().fold(0u64, |bits, (at, &flag)| bits | u64::from(flag != 0) << at);
-            while bits != 0 && let Some(slot) = slots.next() {
-                *slot = block as i64 * 64 + i64::from(bits.trailing_zeros());
+            while bits != 0 && let Some([first, rest @ ..]) = slots.next() {
+                let mut place = block * 64 + bits.trailing_zeros() as usize;
+                for (at, size) in rest.iter_mut().zip(&shape[1..]).rev() {
+                    (*at, place) = ((place % size) as i64, place / size);
+                }
+                *first = place as i64;
                 bits &= bits - 1;
             }
         }
