@@ -78,7 +78,7 @@ fn writes() {
 
 #[test]
 fn sizes_that_cannot_fit() {
-    assert_refused(&["ones", "memory", "4000.0 GB"], || Tensor::ones([1_000_000, 1_000_000]));
+    assert_refused(&["ones", "memory", "4000.00 GB"], || Tensor::ones([1_000_000, 1_000_000]));
     assert_refused(&["zeros", "memory"], || Tensor::zeros([1i64 << 40, 1 << 40]));
     assert_refused(&["negative"], || Tensor::zeros([-1]));
     assert_refused(&["64 axes"], || Tensor::zeros(vec![1; 65]));

@@ -1,7 +1,7 @@
 //! Pooling over the last two axes of images.
 
 use super::conv::Sliding;
-use crate::backend::{Fused, Kernel, Slide, Windows};
+use crate::backend::{Fused, Kernel, Windows};
 use crate::error::OrPanic;
 use crate::layout::Ints;
 use crate::ops::record::input;
@@ -42,11 +42,16 @@ impl Tensor {
 
     #[track_caller]
     fn mean_pooled(&self, settings: [&dyn Ints; 3]) -> Self {
-        let [down, across] = self.pooling("avg_pool2d", settings);
-        let still = |slide: Slide| Slide { kernel: 1, stride: 1, padding: 0, ..slide };
-        // Down first, which adds whole rows and leaves less for the strided step.
-        let rows = self.widened().windows([down, still(across)], 0.0).mean_dim([-2, -1]);
-        rows.windows([still(down), across], 0.0).mean_dim([-2, -1]).to(self.dtype().to_float())
+        let windows @ [down, across] = self.pooling("avg_pool2d", settings);
+        if !self.can_fuse() {
+            return self.windows(windows, 0.0).mean_dim([-2, -1]);
+        }
+        // The sums are a convolution of each plane with ones.
+        let planes = self.widened().reshape((-1, 1, down.input, across.input));
+        let ones = planes.new_zeros([1, 1, down.kernel, across.kernel]).fill_(1);
+        let sums = planes.conv2d(&ones, None, [down.stride, across.stride], [down.padding, across.padding]);
+        let shape = [&self.dims()[..self.ndim() - 2], &[down.output, across.output]].concat();
+        (sums.reshape(shape) / ones.numel()).to(self.dtype().to_float())
     }
 
     #[track_caller]
