@@ -20,6 +20,8 @@ class Notebook:
     kernel: str
     setup: str
     cells: list[str]
+    # What differs between the libraries in LAYER.
+    words: dict[str, str]
 
 
 OURS = Notebook(
@@ -33,6 +35,7 @@ OURS = Notebook(
         "let top = &shifted.slice(s![..8, ..]) + #;\ntop.shape()",
         "&top * #",
     ],
+    {"MATRIX": "Tensor", "FULL": "Tensor::full", "TIMES": "matmul"},
 )
 THEIRS = Notebook(
     "rust",
@@ -45,6 +48,7 @@ THEIRS = Notebook(
         "let top = &shifted.slice(s![..8, ..]) + #;\ntop.shape()",
         "&top * #",
     ],
+    {"MATRIX": "Array2<f32>", "FULL": "Array2::from_elem", "TIMES": "dot"},
 )
 PLAIN = [
     "let rate = #f64;",
@@ -53,12 +57,42 @@ PLAIN = [
     "let steps: Vec<f64> = (1..50).map(|i| rate / i as f64 + #).collect();",
     'println!("{label}: {}", steps[7] - #);',
 ]
+# A model is twenty of these, each around the one before it: 300 lines. `@` stands for its number.
+LAYER = """#[derive(Debug)]
+struct Layer@ {
+    below: BELOW,
+    weight: MATRIX,
+    bias: MATRIX,
+}
+impl Layer@ {
+    fn new(width: usize) -> Self {
+        Self { below: BELOW::new(width), weight: FULL([width, width], 0.0@f32), bias: FULL([1, width], 0.@f32) }
+    }
+    fn forward(&self, x: &MATRIX) -> MATRIX {
+        let hidden = self.below.forward(x).TIMES(&self.weight) + &self.bias;
+        hidden.tanh() * 0.@ + x
+    }
+}
+"""
+INPUT_LAYER = """#[derive(Debug)]
+struct Layer0;
+impl Layer0 { fn new(_: usize) -> Self { Self } fn forward(&self, x: &MATRIX) -> MATRIX { x * 2.0 } }
+"""
+USE_REGEX = ':dep regex = "1"\nregex::Regex::new("a+").unwrap().is_match("baa")'
 # Longer than a compiler is kept waiting for the next cell.
 PAUSE = 1.2
 
 
 def drawn(cells: list[str]) -> list[str]:
     return [cell.replace("#", f"{random.uniform(1, 2):.7f}") for cell in cells]
+
+
+def model(notebook: Notebook) -> str:
+    layers = [LAYER.replace("@", str(n + 1)).replace("BELOW", f"Layer{n}") for n in range(20)]
+    code = "".join([INPUT_LAYER, *layers, "let model = Layer20::new(80);"])
+    for word, spelling in notebook.words.items():
+        code = code.replace(word, spelling)
+    return code
 
 
 def measure(notebook: Notebook, folder: Path) -> dict[str, float]:
@@ -87,6 +121,11 @@ def measure(notebook: Notebook, folder: Path) -> dict[str, float]:
     with Kernel(folder, notebook.kernel) as kernel:
         typical([notebook.setup, *cells])
         seconds["restart and run 30 cells"] = time.perf_counter() - start
+        seconds["define a 300-line model"] = typical([model(notebook)])
+        seconds["new cell that runs the model"] = typical(drawn(["model.forward(&x).sum() * #"] * 7))
+        seconds[":dep regex, and use it"] = typical([USE_REGEX])
+    with Kernel(folder, notebook.kernel) as kernel:
+        seconds["the same after a restart"] = typical([USE_REGEX])
     return seconds
 
 
