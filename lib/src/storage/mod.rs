@@ -10,8 +10,10 @@ use std::any::Any;
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::ops::Range;
+use std::sync::RwLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, RwLock};
+
+use triomphe::Arc;
 
 pub use allocator::{Allocator, set_allocator};
 pub(crate) use lock::{Access, InFlight, Loan, Locks};

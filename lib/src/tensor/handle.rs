@@ -2,7 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+
+// It has no weak count, which saves an atomic step when a tensor goes.
+use triomphe::Arc;
 
 use super::graph::History;
 use crate::error::ensure;

@@ -103,6 +103,7 @@ fn families(bench: &mut Bench, group: &str, rows: usize, cols: usize) {
     if group == "tiny" {
         rows! { bench, group, set_up;
             a.slice(s![1.., ..;2]) => "a[1:, ::2]";
+            a.slice(s![1]) => "a[1]";
             a.t() => "a.T";
             a.reshape([2, -1]) => "a.reshape(2, -1)";
             a.get::<f32>([1, 2]) => "a[1, 2]";
@@ -158,6 +159,8 @@ fn images(bench: &mut Bench) {
         x.permute([0, 2, 3, 1]).contiguous() => "x.transpose(0, 2, 3, 1).copy()", "x.permute(0, 2, 3, 1).contiguous()";
         photo.permute([0, 2, 3, 1]).contiguous() => "photo.transpose(0, 2, 3, 1).copy()", "photo.permute(0, 2, 3, 1).contiguous()";
         x.mean_dim([0, 2, 3]) => "x.mean((0, 2, 3))";
+        digits.flatten_dims(2, 3).sum_dim(1) => "digits.reshape(64, 16, -1).sum(1)";
+        x.sum_dim(2) => "x.sum(2)";
         x.conv2d(w, None, 1, 1) => "", "F.conv2d(x, w, None, 1, 1)";
         x.conv2d(w1, None, 1, 0) => "", "F.conv2d(x, w1)";
         x.conv2d_with(wd, None, 1, 1, 1, 64) => "", "F.conv2d(x, wd, None, 1, 1, 1, 64)";

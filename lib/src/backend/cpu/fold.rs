@@ -36,6 +36,8 @@ pub struct Folder {
     pub rows: FoldTile,
     /// One result for each column.
     pub columns: FoldTile,
+    /// For floats: the finished result of each column, divided by a number, written to a dense run.
+    pub whole_columns: unsafe fn(*mut u8, Tile, Extent, f64),
     /// Folds later partial results into earlier ones.
     pub merge: fn(&mut Partials, &Partials),
 }
@@ -71,6 +73,7 @@ impl Folder {
             identity: bytemuck::cast(C::identity::<T>().widen()),
             rows: fold_rows::<T, C>,
             columns: if C::LOCATES { locate_in_columns::<T, C> } else { fold_columns::<T, C> },
+            whole_columns: finish_columns::<T, C>,
             merge: merge::<T::Wide, C>,
         }
     }
@@ -263,21 +266,42 @@ unsafe fn fold_columns<T: Value, C: Combine>(partials: &mut Partials, tile: Tile
         let mut room = [const { std::mem::MaybeUninit::uninit() }; MAX_WIDTH];
         let results = columns(&mut room, extent.cols, C::identity::<T>());
         // SAFETY: the caller gives a valid tile of dense rows.
-        let row = |row| unsafe { row_of::<T>(tile, row, extent) };
-        for top in (0..extent.rows / 4).map(|block| block * 4) {
-            let (a, b, c, d) = (row(top), row(top + 1), row(top + 2), row(top + 3));
-            for col in 0..extent.cols {
-                let four = C::combine(C::combine(a[col], b[col]), C::combine(c[col], d[col]));
-                results[col] = C::combine(results[col], four);
-            }
-        }
-        for rest in extent.rows / 4 * 4..extent.rows {
-            for (result, &value) in results.iter_mut().zip(row(rest)) {
-                *result = C::combine(*result, value);
-            }
-        }
+        unsafe { combine_rows::<T, C>(results, tile, extent) };
         for (partial, result) in partials.values.iter_mut().zip(results) {
             absorb::<_, C>(partial, result.widen());
+        }
+    }
+}
+
+unsafe fn finish_columns<T: Value, C: Combine>(output: *mut u8, tile: Tile, extent: Extent, divisor: f64) {
+    simd! {
+        // SAFETY: the caller gives a valid tile of dense rows, and room apart from it for a result of each column.
+        let results = unsafe {
+            let results = std::slice::from_raw_parts_mut(output.cast::<T>(), extent.cols);
+            results.fill(C::identity());
+            combine_rows::<T, C>(results, tile, extent);
+            results
+        };
+        if divisor != 1.0 {
+            results.iter_mut().for_each(|result| *result = T::from_lane(result.lane() / T::Lane::constant(divisor)));
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn combine_rows<T: Value, C: Combine>(results: &mut [T], tile: Tile, extent: Extent) {
+    // SAFETY: the caller gives a valid tile of dense rows.
+    let row = |row| unsafe { row_of::<T>(tile, row, extent) };
+    for top in (0..extent.rows / 4).map(|block| block * 4) {
+        let (a, b, c, d) = (row(top), row(top + 1), row(top + 2), row(top + 3));
+        for col in 0..extent.cols {
+            let four = C::combine(C::combine(a[col], b[col]), C::combine(c[col], d[col]));
+            results[col] = C::combine(results[col], four);
+        }
+    }
+    for rest in extent.rows / 4 * 4..extent.rows {
+        for (result, &value) in results.iter_mut().zip(row(rest)) {
+            *result = C::combine(*result, value);
         }
     }
 }

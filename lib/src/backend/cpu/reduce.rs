@@ -26,7 +26,9 @@ pub fn reduce(reduction: &Reduction, plan: &Plan, operands: &[Operand]) {
     // Reading is about twice as quick as reading and writing.
     let work = (job.width * job.depth * cost).saturating_mul(steps) / 2;
     let pieces = if groups < ENOUGH_TASKS { (work / GRAIN).clamp(1, steps.min(ENOUGH_TASKS)) } else { 1 };
-    if pieces == 1 {
+    if steps == 1 && job.is_direct(operands) {
+        parallel::for_ranges(groups, GRAIN / work.max(64), &|groups| job.direct_groups(groups));
+    } else if pieces == 1 {
         parallel::for_ranges(groups, GRAIN / work.max(64), &|groups| job.whole_groups(groups, steps));
     } else {
         (0..groups).for_each(|group| job.shared_group(group, steps, steps.div_ceil(pieces)));
@@ -105,6 +107,28 @@ impl<'a> Job<'a> {
             decisive,
             kept_loops,
             reduced_loops,
+        }
+    }
+
+    /// Whether the columns of a tile can be folded where they lie, straight into the output.
+    fn is_direct(&self, operands: &[Operand]) -> bool {
+        let Reduction { compute, term, .. } = self.reduction;
+        let is_plain = compute.is_float() && term.is_none() && !self.locates();
+        let is_dense =
+            |operand: usize| operands[operand].array().dtype == *compute && self.kept.strides[operand] == 1;
+        self.by_columns && is_plain && is_dense(0) && is_dense(1)
+    }
+
+    /// For groups of a single tile, which need no partial results.
+    fn direct_groups(&self, groups: Range<usize>) {
+        let mut group = Cursor::at(&self.kept_loops, groups.start);
+        let [output, input] = [0, 1].map(|operand| self.origins.tile(operand, &self.reduced, &self.kept));
+        for _ in groups {
+            let (output, input) = (output.shifted(group.offsets[0]), input.shifted(group.offsets[1]));
+            let extent = Extent { rows: self.reduced.size, cols: self.width_of(&group) };
+            // SAFETY: the launch contract; groups have different results.
+            unsafe { (self.folder.whole_columns)(output.start, input, extent, self.reduction.divisor) };
+            group.advance();
         }
     }
 
