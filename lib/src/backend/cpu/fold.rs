@@ -34,6 +34,8 @@ pub struct Folder {
     pub identity: u64,
     /// One result for each row.
     pub rows: FoldTile,
+    /// The same, for a tile that comes from main memory.
+    pub streamed_rows: FoldTile,
     /// One result for each column.
     pub columns: FoldTile,
     /// For floats: the finished result of each column, divided by a number, written to a dense run.
@@ -71,7 +73,8 @@ impl Folder {
     fn of<T: Value, C: Combine>() -> Self {
         Self {
             identity: bytemuck::cast(C::identity::<T>().widen()),
-            rows: fold_rows::<T, C>,
+            rows: fold_rows::<T, C, false>,
+            streamed_rows: fold_rows::<T, C, true>,
             columns: if C::LOCATES { locate_in_columns::<T, C> } else { fold_columns::<T, C> },
             whole_columns: finish_columns::<T, C>,
             merge: merge::<T::Wide, C>,
@@ -87,7 +90,7 @@ pub(super) trait Value: bytemuck::Pod + PartialEq {
     fn widen(self) -> Self::Wide;
     fn lane(self) -> Self::Lane;
     fn from_lane(lane: Self::Lane) -> Self;
-    fn fold_run<C: Combine>(values: &[Self]) -> Self;
+    fn fold_run<C: Combine>(values: &[Self], is_streamed: bool) -> Self;
     /// Where a value that is among `values` first occurs.
     fn position(values: &[Self], wanted: Self) -> usize;
 
@@ -121,8 +124,8 @@ macro_rules! values {
             }
 
             #[inline(always)]
-            fn fold_run<C: Combine>(values: &[Self]) -> Self {
-                $runs::fold::<Self, C>(values)
+            fn fold_run<C: Combine>(values: &[Self], is_streamed: bool) -> Self {
+                if is_streamed { $runs::fold_streamed::<Self, C>(values) } else { $runs::fold::<Self, C>(values) }
             }
 
             #[inline(always)]
@@ -137,6 +140,7 @@ values!(u8 => i64: integers, i32 => i64: integers, i64 => i64: integers, f32 => 
 
 /// What [`runs`] does for floats. The compiler may reorder a fold of integers, and so vectorises these.
 mod integers {
+    pub use self::fold as fold_streamed;
     use super::{Combine, Value};
 
     #[inline(always)]
@@ -239,12 +243,17 @@ unsafe fn row_of<'a, T>(tile: Tile, row: usize, extent: Extent) -> &'a [T] {
     unsafe { std::slice::from_raw_parts(Grid::<T>::from(tile).at(row, 0), extent.cols) }
 }
 
-unsafe fn fold_rows<T: Value, C: Combine>(partials: &mut Partials, tile: Tile, extent: Extent, first: usize) {
+unsafe fn fold_rows<T: Value, C: Combine, const IS_STREAMED: bool>(
+    partials: &mut Partials,
+    tile: Tile,
+    extent: Extent,
+    first: usize,
+) {
     simd! {
         for row in 0..extent.rows {
             // SAFETY: the caller gives a valid tile of dense rows.
             let values = unsafe { row_of::<T>(tile, row, extent) };
-            let result = T::fold_run::<C>(values);
+            let result = T::fold_run::<C>(values, IS_STREAMED);
             if absorb::<_, C>(&mut partials.values[row], result.widen()) && C::LOCATES {
                 partials.positions[row] = (first + T::position(values, result)) as u64;
             }

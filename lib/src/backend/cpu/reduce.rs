@@ -18,6 +18,8 @@ const SHORT_AXIS: usize = 16;
 const MAX_DEPTH: usize = 64;
 /// With fewer groups of results than this, the reduced axes are shared between threads too.
 const ENOUGH_TASKS: usize = 16;
+/// An input larger than this is taken to come from main memory.
+const CACHED_BYTES: usize = 24 << 20;
 
 pub fn reduce(reduction: &Reduction, plan: &Plan, operands: &[Operand]) {
     let job = Job::new(reduction, plan, operands);
@@ -93,8 +95,11 @@ impl<'a> Job<'a> {
         };
         kept_loops.insert(0, kept.blocks(width));
         reduced_loops.insert(0, reduced.blocks(depth));
-        let (folder, origins) =
+        let (mut folder, origins) =
             (Folder::new(reduction.fold, reduction.compute), Origins::new(operands, reduction.compute));
+        if in_place && plan::count(&plan.axes) > CACHED_BYTES / reduction.compute.size() {
+            folder.rows = folder.streamed_rows;
+        }
         Self {
             reduction,
             folder,

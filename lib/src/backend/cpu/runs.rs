@@ -1,13 +1,17 @@
 //! Folds one dense run of floats to a number, in an order that is the same for every instruction set.
 
 use super::fold::{Combine, Sum, Value};
-use super::vector::{Vector, Vectorized, with_vector};
+use super::vector::{Vector, Vectorized, prefetch, with_vector};
 
 /// Shorter runs are quicker one value at a time.
 const SHORT: usize = 8;
+/// How many vectors ahead memory is asked for.
+const AHEAD: usize = 40;
 
 /// What is folded, from the values at one place of the runs and a constant.
 trait Term {
+    const IS_STREAMED: bool = false;
+
     fn of<V: Vector>(first: V, second: V, constant: V) -> V;
 }
 
@@ -28,6 +32,24 @@ terms! {
     Itself = |value, _, _| value;
     Product = |a, b, _| a.mul(b);
     SquaredDeviation = |value, _, centre| value.sub(centre).mul(value.sub(centre));
+}
+
+/// The values themselves, asked for ahead. That can double the rate from main memory, but costs a tenth from a cache.
+struct Streamed;
+
+impl Term for Streamed {
+    const IS_STREAMED: bool = true;
+
+    #[inline(always)]
+    fn of<V: Vector>(value: V, _: V, _: V) -> V {
+        value
+    }
+}
+
+/// As [`fold`], for a run of a tensor that no cache can hold.
+#[inline(always)]
+pub(super) fn fold_streamed<T: Vectorized + Value, C: Combine>(values: &[T]) -> T {
+    fold_terms::<T, C, Streamed>(values, values, T::default())
 }
 
 #[inline(always)]
@@ -81,6 +103,9 @@ unsafe fn fold_vectors<V: Vector, C: Combine, F: Term>(
     unsafe {
         while at + 4 * V::LANES <= len {
             for total in &mut totals {
+                if F::IS_STREAMED {
+                    prefetch(a.wrapping_add(at + AHEAD * V::LANES));
+                }
                 *total = C::vectors(*total, F::of(V::load(a.add(at)), V::load(b.add(at)), constant));
                 at += V::LANES;
             }
