@@ -48,19 +48,22 @@ def serving(command, url, **options):
 
 @contextmanager
 def remote_kernel(url, token):
-    """Starts a kernel through Jupyter's web API. Yields a function from a cell to its result's forms."""
+    """Starts a kernel through Jupyter's web API. Yields a function from a cell to its result's forms, or from
+    the start of one to its completions."""
     headers = {"Authorization": f"token {token}"}
     started = requests.post(f"{url}/api/kernels", json={"name": "tensorbook"}, headers=headers, timeout=120)
     started.raise_for_status()
     kernel = f"{url}/api/kernels/{started.json()['id']}"
 
-    def run(code):
-        header = {"msg_id": uuid.uuid4().hex, "msg_type": "execute_request", "session": "s", "version": "5.3"}
+    def run(code, kind="execute"):
+        header = {"msg_id": uuid.uuid4().hex, "msg_type": f"{kind}_request", "session": "s", "version": "5.3"}
         request = {"header": header, "parent_header": {}, "metadata": {}, "channel": "shell"}
-        socket.send(json.dumps({**request, "content": {"code": code, "silent": False}}))
-        while (message := json.loads(socket.recv()))["msg_type"] != "execute_result":
+        socket.send(
+            json.dumps({**request, "content": {"code": code, "silent": False, "cursor_pos": len(code)}})
+        )
+        while (message := json.loads(socket.recv()))["msg_type"] not in ["execute_result", "complete_reply"]:
             assert message["msg_type"] != "error", message["content"]
-        return message["content"]["data"]
+        return message["content"]["data" if kind == "execute" else "matches"]
 
     address = f"{kernel.replace('http', 'ws', 1)}/channels"
     with closing(websocket.create_connection(address, header=headers, timeout=120)) as socket:
@@ -117,6 +120,7 @@ def test_on_jupyterhub(room):
                 owner = 'std::os::unix::fs::MetadataExt::uid(&std::fs::metadata("/proc/self")?)'
                 assert run(owner)["text/plain"] == str(student.uid)
                 assert "<table" in run("Tensor::eye(2)")["text/html"]
+                assert run("Tensor::linsp", "complete")[0].startswith("linspace")
             assert student.compiled_cells()
 
 

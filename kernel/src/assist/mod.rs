@@ -95,6 +95,8 @@ impl Server {
                 ("RUST_SRC_PATH", &std_source),
             ])
             .env("PATH", path)
+            // evcxr loads one library as it starts, whose relative path to std is wrong after it has been moved.
+            .env("LD_LIBRARY_PATH", toolchain.shared_std.parent().context("a file has a folder")?)
             .current_dir(&project)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
@@ -111,9 +113,7 @@ impl Server {
 
 /// Returns the folder for evcxr's package, in a workspace of its own: cargo would else look for one above it.
 fn make_workspace(folder: &Path, installation: &Installation) -> Result<PathBuf> {
-    // Cargo ignores the package's own profile then, and evcxr needs its `rpath`.
-    let manifest = "workspace = { members = ['project'], resolver = '3' }\nprofile.dev.rpath = true\n";
-    fs::write(folder.join("Cargo.toml"), manifest)?;
+    fs::write(folder.join("Cargo.toml"), "workspace = { members = ['project'], resolver = '3' }")?;
     // With the versions that the library was built with, cargo has nothing to look up.
     fs::write(folder.join("Cargo.lock"), fs::read(installation.source().join("Cargo.lock"))?)?;
     let project = folder.join("project");
