@@ -36,6 +36,7 @@ def test_completion_and_documentation(notebook):
         reply = ask(notebook, "complete", marked)
         texts = [marked[: reply["cursor_start"]] + match for match in reply["matches"]]
         assert any(text.startswith(completed) for text in texts), (marked, reply["matches"])
+    assert ask(notebook, "complete", "weights.resh|")["matches"] == ["reshape(shape)"], "nothing private"
     for marked, part in {
         "weig|hts": "shape [2, 3], f32 on cpu",
         "weights.resh|ape([6])": "fn reshape",

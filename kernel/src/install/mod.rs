@@ -4,7 +4,8 @@
 //! PREFIX/bin/tensorbook
 //! PREFIX/share/jupyter/kernels/tensorbook/    the kernelspec
 //! PREFIX/lib/tensorbook/runtime               a link to the folder of the current runtime
-//! PREFIX/lib/tensorbook/source/               for completion, and to rebuild after a Rust update
+//! PREFIX/lib/tensorbook/source/               to rebuild after a Rust update
+//! PREFIX/lib/tensorbook/outline/              the same without private methods, for completion
 //! PREFIX/lib/tensorbook/tensorbook-assist
 //! PREFIX/lib/tensorbook/shared                marks an installation for all users
 //! PREFIX/lib/tensorbook/rust-*/               its copy of Rust, if it needs one
@@ -60,6 +61,10 @@ impl Installation {
 
     pub fn source(&self) -> PathBuf {
         self.home().join("source")
+    }
+
+    pub fn outline(&self) -> PathBuf {
+        self.home().join("outline")
     }
 
     pub fn assist(&self) -> PathBuf {

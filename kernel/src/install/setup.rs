@@ -67,6 +67,9 @@ pub fn install(options: Options, bundled: &Dir) -> Result<()> {
     let runtime = Runtime::build(toolchain, source, &target, &draft, progress, None)?;
     switch_runtime(&home, &runtime)?;
     replace(&installation.source(), &unpacked)?;
+    source::unpack(bundled, &unpacked)?;
+    source::remove_private_methods(&unpacked)?;
+    replace(&installation.outline(), &unpacked)?;
 
     let program = std::env::current_exe()?;
     if program.with_file_name(ASSIST).exists() {

@@ -4,10 +4,14 @@
 //! every folder that has a `Cargo.toml`.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use include_dir::Dir;
+use ra_ap_syntax::ast::{self, HasVisibility};
+use ra_ap_syntax::{AstNode, Edition, SourceFile};
+use walkdir::WalkDir;
 
 const MEMBERS: [&str; 2] = ["lib", "kernel/runtime"];
 
@@ -22,4 +26,28 @@ pub fn unpack(bundled: &Dir, folder: &Path) -> Result<()> {
     let mut manifest: toml::Table = fs::read_to_string(&path)?.parse()?;
     manifest.get_mut("workspace").context("it is a workspace")?["members"] = MEMBERS.to_vec().into();
     Ok(fs::write(path, manifest.to_string())?)
+}
+
+/// evcxr offers every method that it finds, also those that a cell cannot call.
+pub fn remove_private_methods(folder: &Path) -> Result<()> {
+    for entry in WalkDir::new(folder) {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            fs::write(&path, without_private_methods(fs::read_to_string(&path)?))?;
+        }
+    }
+    Ok(())
+}
+
+fn without_private_methods(mut text: String) -> String {
+    let file = SourceFile::parse(&text, Edition::Edition2024).syntax_node();
+    let blocks = file.children().filter_map(ast::Impl::cast).filter(|block| block.trait_().is_none());
+    let methods =
+        blocks.filter_map(|block| block.assoc_item_list()).flat_map(|list| list.syntax().children());
+    let is_private =
+        |method: &ast::Fn| method.visibility().is_none_or(|given| given.syntax().text() != "pub");
+    for method in Vec::from_iter(methods.filter_map(ast::Fn::cast).filter(is_private)).iter().rev() {
+        text.replace_range(Range::<usize>::from(method.syntax().text_range()), "");
+    }
+    text
 }

@@ -92,7 +92,6 @@ impl Kernel {
     }
 
     /// What it does, in a word.
-    #[allow(dead_code, reason = "for a device's timeline")]
     pub fn name(&self) -> &'static str {
         match self {
             Self::Copy { .. } => "copy",

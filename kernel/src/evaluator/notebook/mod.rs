@@ -66,7 +66,7 @@ impl Notebook {
             assist: Assist::new(installation.clone(), runtime.toolchain.clone(), scratch.clone()),
             assist_problem: Arc::default(),
             has_told_assist_problem: false,
-            library_source: installation.source().join("lib"),
+            library_source: installation.outline().join("lib"),
             interrupt,
             shows_timing: false,
             last_error_code: None,
