@@ -1,4 +1,16 @@
 //! Strided tensors with autograd that display themselves.
+//!
+//! Start at [`Tensor`]. Names and meanings follow PyTorch's.
+//!
+//! ```
+//! use tensorbook::prelude::*;
+//!
+//! let w = Tensor::new([[1.0f32, 2.0], [3.0, 4.0]]).with_grad();
+//! w.t().slice(s![1]).square().sum().backward();
+//! assert_eq!(w.grad().unwrap().to_vec::<f32>(), [0.0, 4.0, 0.0, 8.0]);
+//! println!("{}", w.t().explain());
+//! ```
+#![warn(missing_docs)]
 
 mod autograd;
 mod backend;

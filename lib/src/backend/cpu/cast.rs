@@ -173,14 +173,14 @@ fn round_to_bf16(value: f32) -> u16 {
 
 fn narrow_to_f16(target: &mut [f16], source: &[f32]) {
     let done = match level() {
-        // SAFETY: the level has the instruction.
         #[cfg(target_arch = "x86_64")]
         Level::Avx512 => {
+            // SAFETY: the level has the instruction.
             by_vectors(target, source, |v| unsafe { _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v) })
         }
-        // SAFETY: as above.
         #[cfg(target_arch = "x86_64")]
         Level::Avx2 => {
+            // SAFETY: as above.
             by_vectors(target, source, |v| unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v) })
         }
         _ => 0,

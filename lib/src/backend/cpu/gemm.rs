@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::fold::Value;
+use super::combine::Value;
 use super::runs;
 use super::strided::{Grid, copy_grid};
 use super::tile::{Extent, Line};

@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 mod cast;
+mod combine;
 mod copy;
 mod fold;
 mod fused;

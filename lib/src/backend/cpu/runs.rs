@@ -1,6 +1,6 @@
 //! Folds one dense run of floats to a number, in an order that is the same for every instruction set.
 
-use super::fold::{Combine, Sum, Value};
+use super::combine::{Combine, Sum, Value};
 use super::vector::{Vector, Vectorized, prefetch, with_vector};
 
 /// Shorter runs are quicker one value at a time.

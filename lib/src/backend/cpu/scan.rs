@@ -1,7 +1,7 @@
 //! Running sums. Those of `f32` are kept in `f64`.
 
 use super::GRAIN;
-use super::fold::{Combine, Sum, Value};
+use super::combine::{Combine, Sum, Value};
 use crate::DType;
 use crate::backend::Operand;
 use crate::parallel::{self, SharedPtr};

@@ -83,7 +83,7 @@ impl Rows<'_> {
                 let key = |value, at| K::new(rank(value) ^ flip, at);
                 match len {
                     ..=4 => by_counting::<4, _, _>(positions, row, key),
-                    ..=8 => by_counting::<8, _, _>(positions, row, key),
+                    5..=8 => by_counting::<8, _, _>(positions, row, key),
                     _ => {
                         select_smallest(&mut keys, row, keep, key);
                         sort_keys(&mut keys);

@@ -4,7 +4,7 @@ mod conv;
 mod pool;
 mod rows;
 
-use super::fold::Value;
+use super::combine::Value;
 use super::strided::Grid;
 use super::vector::Vectorized;
 use crate::DType;

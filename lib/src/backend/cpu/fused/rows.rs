@@ -2,7 +2,7 @@
 
 use super::Real;
 use crate::backend::cpu::GRAIN;
-use crate::backend::cpu::fold::{Max, Sum};
+use crate::backend::cpu::combine::{Max, Sum};
 use crate::backend::cpu::runs;
 use crate::formula::math;
 use crate::parallel;
