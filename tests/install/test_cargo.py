@@ -15,6 +15,16 @@ LESSON = ROOT / "notebooks/04-view-reshape-contiguous.ipynb"
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 # Other people's crates are not built again.
 SHARED_TARGET = ["--target-dir", ROOT / "target"]
+# Ours are barely optimised: more would take minutes, and prove no more.
+QUICK = "profile.release.package.{}.opt-level = 1"
+INSTALL = [
+    "cargo",
+    "install",
+    "--locked",
+    "--config",
+    QUICK.format("tensorbook-kernel"),
+    *SHARED_TARGET,
+]
 pytestmark = [pytest.mark.xdist_group("cargo"), pytest.mark.timeout(1200)]
 
 
@@ -59,6 +69,8 @@ def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("HOME", str(home))
 
+    (tmp_path / ".cargo").mkdir()
+    (tmp_path / ".cargo/config.toml").write_text(QUICK.format("tensorbook"))
     run(programs / "bin/tensorbook", "install", "--target-dir", ROOT / "target/unpacked")
     shutil.rmtree(programs)
     installed = home / ".local/bin/tensorbook"
@@ -76,7 +88,7 @@ def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
 def test_from_git(repository, tmp_path, monkeypatch):
     programs = tmp_path / "programs"
     source = ["--git", repository.as_uri(), "tensorbook-kernel"]
-    run("cargo", "install", "--locked", *source, "--root", programs, *SHARED_TARGET)
+    run(*INSTALL, *source, "--root", programs)
     shutil.rmtree(repository)
     check_install_use_and_uninstall(programs, tmp_path, monkeypatch)
 
@@ -88,7 +100,7 @@ def test_from_the_package(repository, tmp_path, monkeypatch):
     shutil.unpack_archive(package, tmp_path / "unpacked", "gztar")
     shutil.rmtree(repository)
     [source], programs = (tmp_path / "unpacked").iterdir(), tmp_path / "programs"
-    run("cargo", "install", "--locked", "--path", source, "--root", programs, *SHARED_TARGET)
+    run(*INSTALL, "--path", source, "--root", programs)
     shutil.rmtree(source)
     check_install_use_and_uninstall(programs, tmp_path, monkeypatch)
 
