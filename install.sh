@@ -56,7 +56,7 @@ prefix=$(cd "$prefix" && pwd)
 target=$(realpath -m "${CARGO_TARGET_DIR:-$source/target}")
 cd "$source"
 
-step "Building the kernel (the first time takes about ten minutes on two cores)"
+step "Building the kernel (the first time takes five to ten minutes on two cores)"
 cargo build --release --locked --package tensorbook-kernel --target-dir "$target"
 
 step "Building the tensor runtime, and registering the kernel"
