@@ -6,9 +6,9 @@ use std::os::unix::net::UnixStream;
 use std::sync::mpsc::Receiver;
 use std::sync::{Mutex, OnceLock};
 
-use crate::protocol::{self, Event};
 use tensorbook::host::{self, Bundle, Host};
 
+use crate::protocol::{self, Event};
 use crate::store;
 
 struct Channel {

@@ -7,8 +7,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::protocol::{Location, Stop};
 use tensorbook::host::{self, Interrupted};
+
+use crate::protocol::{Location, Stop};
 
 /// The value of a cell's statements.
 pub type Flow = Result<(), Stopped>;

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::fmt::{self, Debug, Write};
 
-use crate::protocol::{Event, Forms};
 use tensorbook::host::{Bundle, Show};
 use tensorbook::{DType, Device, Shape, Strides};
 
 use crate::channel;
+use crate::protocol::{Event, Forms};
 
 /// The most text that a `Debug` result shows.
 const TEXT_LIMIT: usize = 1 << 20;

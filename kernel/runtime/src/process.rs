@@ -11,9 +11,9 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Mutex;
 
-use crate::protocol::{ENTRY, Event};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 
+use crate::protocol::{ENTRY, Event};
 use crate::{Flow, channel};
 
 /// Loads a cell. Its statics become visible to later cells, which then use them in place of their own.

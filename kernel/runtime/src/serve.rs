@@ -3,9 +3,9 @@
 use std::io::BufReader;
 use std::sync::mpsc::{self, Receiver};
 
-use crate::protocol::{self, Command, Event, Job, Report};
 use tensorbook::host;
 
+use crate::protocol::{self, Command, Event, Job, Report};
 use crate::{channel, flow, interrupt, present, process, store};
 
 /// Serves the kernel at the other end of standard input, until it goes away.

@@ -9,8 +9,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use crate::protocol::{BindingState, Held, TensorFacts};
 use tensorbook::prelude::Tensor;
+
+use crate::protocol::{BindingState, Held, TensorFacts};
 
 struct Stored {
     value: Box<dyn Any>,

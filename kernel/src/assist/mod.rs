@@ -16,7 +16,6 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use crate::protocol;
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::Pid;
 use tempfile::TempDir;
@@ -24,6 +23,7 @@ use tempfile::TempDir;
 use crate::compile::{Scratch, Toolchain};
 use crate::install::Installation;
 use crate::interrupt::kill_group;
+use crate::protocol;
 use messages::{Answer, Question};
 
 pub const NO_STD_SOURCE: &str =

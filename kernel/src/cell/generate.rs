@@ -12,7 +12,6 @@
 
 use std::sync::Arc;
 
-use crate::protocol::ENTRY;
 use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::{AstNode, SyntaxNode, ast};
 
@@ -21,6 +20,7 @@ use super::definition::{Definition, Kind, ROOT_PLACEHOLDER, STATIC_PLACEHOLDER};
 use super::names::{self, Names};
 use super::plan::{Binding, Made};
 use super::{Cell, Ending, Loss, Plan, Setting, Tokio, loops, rewrite};
+use crate::protocol::ENTRY;
 
 /// Each level costs compile time, and rustc's recursion limit is 128.
 const NESTING_LIMIT: usize = 40;

@@ -6,7 +6,6 @@ use std::process::{self, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::protocol::{Job, short_type};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::failure::Failure;
@@ -15,6 +14,7 @@ use super::{help, vars};
 use crate::cell::{Definitions, Ending, Source, Span};
 use crate::compile::Compiler;
 use crate::jupyter::{self, Forms, Frontend, plain};
+use crate::protocol::{Job, short_type};
 use crate::text::Utf8Stream;
 
 type Outcome = Result<Option<Forms>, Failure>;

@@ -1,10 +1,10 @@
 //! `:vars`, and what inspecting a variable says.
 
-use crate::protocol::{Job, TensorFacts, short_type};
 use html_escape::encode_text;
 
 use super::notebook::Notebook;
 use crate::jupyter::{Forms, plain};
+use crate::protocol::{Job, TensorFacts, short_type};
 
 pub fn table(notebook: &mut Notebook) -> Forms {
     let tensors = tensors(notebook);

@@ -12,13 +12,13 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::protocol::{self, Command, Job, Report, Stop};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
 
 use crate::cell::Units;
 use crate::interrupt::{Interrupt, kill_group};
 use crate::jupyter::Frontend;
+use crate::protocol::{self, Command, Job, Report, Stop};
 use pump::{News, Pump, Target};
 
 /// How long an interrupted cell may take to stop before the user is told.

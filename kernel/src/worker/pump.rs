@@ -12,7 +12,6 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::protocol::{self, Command, Event, Forms, Report};
 use anyhow::{Context, Result};
 use jupyter_protocol::InputRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -20,6 +19,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::printed::{Piece, Printed};
 use crate::cell::Units;
 use crate::jupyter::{Frontend, Stdio};
+use crate::protocol::{self, Command, Event, Forms, Report};
 use crate::text::Utf8Stream;
 
 /// Text is held this long, so that a loop of prints makes few messages.

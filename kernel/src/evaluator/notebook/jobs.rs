@@ -1,12 +1,12 @@
 //! The notebook's worker: giving it jobs, and going on after it has ended.
 
-use crate::protocol::{Job, Report};
 use anyhow::{Result, bail};
 
 use super::{Notebook, Running, quoted};
 use crate::cell::{Loss, Units, Variables};
 use crate::compile::Compiler;
 use crate::evaluator::failure::Failure;
+use crate::protocol::{Job, Report};
 use crate::worker::{Death, Worker};
 
 impl Notebook {

@@ -8,7 +8,6 @@ mod record;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use crate::protocol::Job;
 use anyhow::{Context, Result};
 
 use super::build;
@@ -20,6 +19,7 @@ use crate::compile::{Compiler, Runtime, Scratch};
 use crate::install::Installation;
 use crate::interrupt::Interrupt;
 use crate::jupyter::{Forms, Frontend};
+use crate::protocol::Job;
 use crate::worker::Worker;
 
 pub struct Notebook {

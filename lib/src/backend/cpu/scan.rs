@@ -27,25 +27,15 @@ fn run<T: Value + Send + Sync>(
 ) {
     // SAFETY: the launch contract.
     let (output, input) = unsafe { (operands[0].values_mut::<T>(), operands[1].values::<T>()) };
-    if inner == 1 {
-        return parallel::for_chunks(output, (GRAIN / 4).div_ceil(len) * len, &|start, rows| {
-            for (output, input) in rows.chunks_exact_mut(len).zip(input[start..].chunks_exact(len)) {
-                scan_row(output, input, narrow);
+    if inner < NARROW {
+        let sheet = len * inner;
+        return parallel::for_chunks(output, (GRAIN / 4).div_ceil(sheet) * sheet, &|start, sheets| {
+            let sheets = sheets.chunks_exact_mut(sheet).zip(input[start..].chunks_exact(sheet));
+            match inner {
+                1 => sheets.for_each(|(output, input)| scan_row(output, input, narrow)),
+                _ => sheets.for_each(|(output, input)| scan_columns(output, input, inner, narrow)),
             }
         });
-    }
-    if inner < NARROW {
-        return parallel::for_chunks(
-            output,
-            (GRAIN / 4).div_ceil(len * inner) * len * inner,
-            &|start, sheets| {
-                for (output, input) in
-                    sheets.chunks_exact_mut(len * inner).zip(input[start..].chunks_exact(len * inner))
-                {
-                    scan_columns(output, input, inner, narrow);
-                }
-            },
-        );
     }
     let (output, strips) = (SharedPtr(output.as_mut_ptr()), inner.div_ceil(WIDTH));
     let output = &output;

@@ -120,8 +120,7 @@ fn select_smallest<T: Copy, K: Key>(keys: &mut Vec<K>, row: &[T], keep: usize, k
     let (head, rest) = row.split_at(row.len().min(keep.saturating_mul(2).max(8)));
     keys.clear();
     keys.extend(head.iter().enumerate().map(|(at, &value)| key(value, at)));
-    // Sorting a few more costs less than selecting.
-    if rest.is_empty() && row.len() <= keep.max(8) {
+    if row.len() == keep {
         return;
     }
     let mut bound = cut(keys, keep);

@@ -193,6 +193,7 @@ impl Shapes {
         // The padding at the sides is in the same places for every band, and stays zero.
         if windows.last.replace(band.clone()).is_some_and(|last| last != *band) && meets_padding {
             windows.lines.fill(Line::ZERO);
+            // That borrow has invalidated the old pointer.
             windows.grid.start = windows.lines.as_mut_ptr().cast();
         }
         // SAFETY: each part is within the buffer, which holds a band, and within the image.
