@@ -6,14 +6,16 @@ pub mod compile;
 mod digest;
 pub mod evaluator;
 pub mod install;
+pub mod installation;
 pub mod interrupt;
 pub mod jupyter;
-pub mod notebook;
+pub mod runner;
+mod source;
 mod text;
 mod worker;
 
 // As files and not crates, so that the kernel's package needs no other.
 #[path = "../bundled/kernel/runtime/src/protocol.rs"]
 pub mod protocol;
-#[path = "../bundled/lib/src/cache.rs"]
+#[path = "../bundled/lib/src/base/cache.rs"]
 mod user_cache;

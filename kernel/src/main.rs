@@ -7,9 +7,10 @@ use anyhow::Result;
 use clap::Parser;
 use include_dir::{Dir, include_dir};
 use tensorbook_kernel::evaluator::Evaluator;
-use tensorbook_kernel::install::{self, Installation};
+use tensorbook_kernel::install;
+use tensorbook_kernel::installation::Installation;
 use tensorbook_kernel::interrupt::Interrupt;
-use tensorbook_kernel::{compile, jupyter, notebook};
+use tensorbook_kernel::{compile, jupyter, runner};
 
 /// Syntax trees are walked and dropped recursively, and a long chain of operators is a deep one.
 const STACK: usize = 1 << 30;
@@ -38,7 +39,7 @@ enum Command {
     /// Reports on Rust, Jupyter, CUDA and libtorch, with a fix for each problem
     Doctor,
     /// Runs notebooks and compares their outputs with the saved ones
-    Test(notebook::Options),
+    Test(runner::Options),
     /// Runs the kernel (Jupyter calls this)
     Kernel { connection_file: PathBuf },
 }
@@ -57,7 +58,7 @@ fn run() -> Result<ExitCode> {
         Command::Warm { paths } => install::warm(&paths)?,
         Command::Uninstall { prefix } => install::uninstall(prefix)?,
         Command::Doctor => return install::doctor::run(),
-        Command::Test(options) => return Ok(notebook::run(options)),
+        Command::Test(options) => return Ok(runner::run(options)),
         Command::Kernel { connection_file } => {
             let kernel = std::thread::Builder::new().stack_size(STACK).spawn(|| serve(connection_file))?;
             kernel.join().map_err(|_| anyhow::anyhow!("the kernel has crashed"))??;

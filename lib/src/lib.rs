@@ -14,35 +14,30 @@
 
 mod autograd;
 mod backend;
-mod cache;
-pub mod cuda;
-mod device;
+mod base;
 pub mod devices;
 mod dtype;
-mod error;
 mod formula;
-pub mod host;
 mod interop;
 pub mod io;
 pub mod layout;
 pub mod nn;
 mod ops;
-mod parallel;
 pub mod render;
-mod scoped;
-mod simd;
 pub mod storage;
 mod tensor;
 
 pub use autograd::{detect_anomaly, is_grad_enabled, no_grad};
-pub use device::Device;
+pub use base::error::{Error, Result};
+pub use base::host;
+pub use base::parallel::num_threads;
+pub use devices::cuda;
+pub use devices::device::Device;
 pub use dtype::{DType, Element, Scalar, Stored};
-pub use error::{Error, Result};
 pub use half;
 pub use interop::{dlpack, torch};
 pub use layout::{Layout, Shape, Strides};
 pub use ops::{Operand, Padding, Target, Tensors, manual_seed};
-pub use parallel::num_threads;
 pub use plotters;
 pub use storage::Storage;
 pub use tensor::{Descriptor, Tensor, TensorData};
@@ -56,8 +51,8 @@ struct Manual;
 pub mod prelude {
     pub use half::{bf16, f16};
 
+    pub use crate::base::host::Show;
     pub use crate::devices::Stream;
-    pub use crate::host::Show;
     pub use crate::io::{Csv, NamedTensors, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
     pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};

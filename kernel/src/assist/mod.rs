@@ -21,7 +21,7 @@ use rustix::process::Pid;
 use tempfile::TempDir;
 
 use crate::compile::{Scratch, Toolchain};
-use crate::install::Installation;
+use crate::installation::Installation;
 use crate::interrupt::kill_group;
 use crate::protocol;
 use messages::{Answer, Question};

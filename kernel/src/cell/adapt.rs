@@ -4,9 +4,10 @@
 
 use std::sync::Arc;
 
-use super::diagnostic::{Diagnostic, Mark};
 use super::plan::{Closure, Made};
-use super::{Cell, Loss, Origin, Plan, Setting, Unit, names};
+use super::{Cell, Loss, Plan, Setting, Unit, names};
+use crate::source::Origin;
+use crate::source::diagnostic::{Diagnostic, Mark};
 
 const MOVED: &str = "E0382";
 const MOVES: [&str; 3] = [MOVED, "E0505", "E0507"];

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::Span;
 use super::definition::{Definition, Kind};
 use super::names::{self, Names};
 use crate::digest::digest;
+use crate::source::Span;
 
 /// Oldest first. Cheap to clone, so that a cell works on a copy until it has compiled.
 #[derive(Clone, Default)]

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use ra_ap_syntax::ast::{self, HasAttrs, HasName};
 use ra_ap_syntax::{AstNode, AstToken, SourceFile, SyntaxNode, SyntaxToken};
 
+use super::names;
 use super::parse::{ParseError, Tree};
-use super::{Source, Span, names};
+use crate::source::{Source, Span};
 
 const DEPTH_LIMIT: usize = 32;
 

@@ -15,12 +15,13 @@ use std::sync::Arc;
 use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::{AstNode, SyntaxNode, ast};
 
-use super::code::{Code, Edit, Origin};
 use super::definition::{Definition, Kind, ROOT_PLACEHOLDER, STATIC_PLACEHOLDER};
 use super::names::{self, Names};
 use super::plan::{Binding, Made};
-use super::{Cell, Ending, Loss, Plan, Setting, Tokio, loops, rewrite};
+use super::{Cell, Ending, Loss, Plan, Setting, loops, rewrite};
+use crate::compile::dependencies::Tokio;
 use crate::protocol::ENTRY;
+use crate::source::{Code, Edit, Origin};
 
 /// Each level costs compile time, and rustc's recursion limit is 128.
 const NESTING_LIMIT: usize = 40;

@@ -4,9 +4,9 @@ use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::ast::{self, HasLoopBody, HasName, RangeItem, RangeOp};
 use ra_ap_syntax::{AstNode, SyntaxNode};
 
-use super::code::Edit;
 use super::names;
 use super::parse::Tree;
+use crate::source::Edit;
 
 const CHECK: &str = "::__tb::check();";
 

@@ -9,8 +9,8 @@ use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxNode, TextRange};
 
 use super::definition::{self, Definition};
 use super::files::Folders;
-use super::{Definitions, Span, names};
-use crate::jupyter::Completeness;
+use super::{Definitions, names};
+use crate::source::Span;
 
 const EDITION: Edition = Edition::Edition2024;
 const OPENING: &str = "fn cell() {";
@@ -103,11 +103,11 @@ impl Cell {
     }
 
     /// A crate that has rustc parse a cell's Rust and do nothing else.
-    pub fn syntax_check(rust: &Span) -> super::Code {
-        let mut code = super::Code::default();
+    pub fn syntax_check(rust: &Span) -> crate::source::Code {
+        let mut code = crate::source::Code::default();
         code.glue("#[cfg(false)] fn cell() {");
         code.copy(rust, []);
-        code.push("\n}", super::Origin::Rewritten(rust.end()));
+        code.push("\n}", crate::source::Origin::Rewritten(rust.end()));
         code
     }
 }
@@ -182,7 +182,13 @@ pub fn open_brackets(text: &str) -> String {
     Brackets::of(text).open.iter().rev().map(|(closer, _)| closer.text()).collect()
 }
 
-/// Whether a console should run this or wait for more lines.
+/// Whether a console should run some text or wait for more lines.
+pub enum Completeness {
+    Complete,
+    Incomplete,
+    Invalid,
+}
+
 pub fn completeness(rust: &str) -> Completeness {
     let brackets = Brackets::of(rust);
     if brackets.stray_closer.is_some() || brackets.deepest > NESTING_LIMIT || rust.len() > SIZE_LIMIT {

@@ -8,7 +8,9 @@ use ra_ap_syntax::{AstNode, SyntaxNode};
 
 use super::definition::Kind;
 use super::names::{self, Names};
-use super::{Cell, Definitions, Loss, Span, Variable, Variables, rewrite};
+use super::{Cell, Definitions, Loss, Variable, Variables, rewrite};
+use crate::compile::dependencies::Tokio;
+use crate::source::Span;
 
 /// What a cell is compiled in.
 pub struct Setting<'a> {
@@ -18,14 +20,6 @@ pub struct Setting<'a> {
     /// Identifies the builds of the dependencies that the definitions name.
     pub dependencies: &'a dyn Fn(&Names) -> String,
     pub tokio: Option<Tokio>,
-}
-
-/// Cells of a notebook that depends on tokio run inside its runtime.
-#[derive(Clone, Copy)]
-pub enum Tokio {
-    /// 0.2, whose runtime is entered in another way.
-    Early,
-    Stable,
 }
 
 #[derive(Default)]

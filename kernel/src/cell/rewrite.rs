@@ -4,10 +4,10 @@ use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::ast::{self, BinaryOp, UnaryOp};
 use ra_ap_syntax::{AstNode, Direction, SyntaxNode, SyntaxToken, algo};
 
-use super::code::Edit;
 use super::names::{self, Scopes};
 use super::parse::Tree;
 use super::{definition, files, loops};
+use crate::source::Edit;
 
 /// Stands in for `std::thread::sleep`.
 pub const SLEEP: &str = "::__tb::sleep";

@@ -149,3 +149,13 @@ impl Variables {
         self.live.iter_mut().filter_map(holder).collect()
     }
 }
+
+/// Why code cannot name this type, if it cannot. Takes the text of MIR or of `type_name`.
+pub fn namelessness(type_text: &str) -> Option<Loss> {
+    let mut paths = type_text.split(['<', '>', ',', ' ', '(', ')', '[', ']', ';']);
+    let is_local = |path: &str| path.contains(crate::protocol::ENTRY) && !path.ends_with('}');
+    if paths.any(is_local) {
+        return Some(Loss::Unnameable);
+    }
+    type_text.contains('{').then_some(Loss::Closure)
+}

@@ -6,9 +6,16 @@ use anyhow::{Context, Result, bail, ensure};
 use toml::{Table, Value};
 
 use super::runtime::BUILT_IN;
-use crate::cell::Tokio;
 
 const USAGE: &str = "write `:dep name`, `:dep name = \"1.2\"` or `:dep name = { … }` as in Cargo.toml";
+
+/// Cells of a notebook that depends on tokio run inside its runtime.
+#[derive(Clone, Copy)]
+pub enum Tokio {
+    /// 0.2, whose runtime is entered in another way.
+    Early,
+    Stable,
+}
 
 /// A `[dependencies]` table whose entries are all tables, with absolute paths.
 #[derive(Clone, Default, PartialEq)]

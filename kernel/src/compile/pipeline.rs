@@ -14,10 +14,10 @@ use tempfile::TempDir;
 
 use super::runtime::{BUILT_IN, CRATE};
 use super::{Compiled, Layer, Runtime, Scratch};
-use crate::cell::Units;
-use crate::cell::diagnostic::Diagnostic;
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
+use crate::source::Units;
+use crate::source::diagnostic::Diagnostic;
 
 const STDIN: &str = "/dev/stdin";
 const PRELUDE: &str = "extern crate tensorbook_runtime as __tb; use tensorbook::prelude::*;";

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use super::failure::Failure;
-use crate::cell::diagnostic::Diagnostic;
-use crate::cell::snippet::{Message, Note};
-use crate::cell::{self, Cell, Code, Loss, Made, Origin, ParseError, Plan, Setting, Span, Unit};
+use crate::cell::{self, Cell, Loss, Made, ParseError, Plan, Setting, Unit};
 use crate::compile::{Compiled, Compiler};
 use crate::interrupt::Interrupt;
+use crate::source::diagnostic::Diagnostic;
+use crate::source::snippet::{Message, Note};
+use crate::source::{Code, Origin, Span};
 
 const COMPILE_ERROR: &str = "CompileError";
 

@@ -9,12 +9,13 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::failure::Failure;
-use super::notebook::{Notebook, Running};
+use super::state::{Notebook, Running};
 use super::{help, vars};
-use crate::cell::{Definitions, Ending, Source, Span};
+use crate::cell::{Definitions, Ending};
 use crate::compile::Compiler;
 use crate::jupyter::{self, Forms, Frontend, plain};
 use crate::protocol::{Job, short_type};
+use crate::source::{Source, Span};
 use crate::text::Utf8Stream;
 
 type Outcome = Result<Option<Forms>, Failure>;

@@ -2,10 +2,10 @@
 
 use crate::protocol::{Location, Stop};
 
-use crate::cell::snippet::{Message, Note};
-use crate::cell::{Span, Units};
 use crate::interrupt::Interrupted;
 use crate::jupyter::ReplyError;
+use crate::source::snippet::{Message, Note};
+use crate::source::{Span, Units};
 
 const INTERRUPTED: &str = "Interrupted";
 /// After this many, the first ones are what to fix.

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::commands::{self, COMMANDS};
-use super::notebook::Notebook;
+use super::state::Notebook;
 use super::vars;
 use crate::assist::messages::{Answer, Question, Topic};
 use crate::cell;

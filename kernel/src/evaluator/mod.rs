@@ -4,8 +4,8 @@ mod build;
 mod commands;
 mod failure;
 mod help;
-mod notebook;
 mod progress;
+mod state;
 mod vars;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,15 +17,15 @@ use jupyter_protocol::{CodeMirrorMode, LanguageInfo, ReplyStatus};
 
 use crate::cell;
 use crate::compile::Scratch;
-use crate::install::Installation;
+use crate::installation::Installation;
 use crate::interrupt::Interrupt;
 use crate::jupyter::wire::PROTOCOL_VERSION;
 use crate::jupyter::{
     Completeness, Completions, Deferred, Forms, Frontend, KernelInfoReply, Language, ReplyError,
 };
 use failure::Failure;
-use notebook::Notebook;
 use progress::Progress;
+use state::Notebook;
 
 pub struct Evaluator {
     installation: Installation,
@@ -90,7 +90,7 @@ impl Language for Evaluator {
         to: &Frontend,
     ) -> Result<Option<Forms>, ReplyError> {
         let name = number.map_or("cell".to_owned(), |number| format!("cell [{number}]"));
-        let source = Arc::new(cell::Source { name, text: code.to_owned() });
+        let source = Arc::new(crate::source::Source { name, text: code.to_owned() });
         // A fault of ours must not cost the user the worker, and the variables in it.
         let outcome = catch_unwind(AssertUnwindSafe(|| commands::run_cell(self.notebook(to)?, source, to)));
         let fault = "Tensorbook failed on this cell, which is a bug: Jupyter's log has the details";
@@ -114,6 +114,10 @@ impl Language for Evaluator {
     }
 
     fn completeness(&self, code: &str) -> Completeness {
-        cell::completeness(&code[commands::split(code).1..])
+        match cell::completeness(&code[commands::split(code).1..]) {
+            cell::Completeness::Complete => Completeness::Complete,
+            cell::Completeness::Incomplete => Completeness::Incomplete,
+            cell::Completeness::Invalid => Completeness::Invalid,
+        }
     }
 }

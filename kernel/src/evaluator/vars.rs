@@ -2,7 +2,7 @@
 
 use html_escape::encode_text;
 
-use super::notebook::Notebook;
+use super::state::Notebook;
 use crate::jupyter::{Forms, plain};
 use crate::protocol::{Job, TensorFacts, short_type};
 

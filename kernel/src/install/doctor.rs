@@ -4,9 +4,9 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::Installation;
 use crate::assist::NO_STD_SOURCE;
 use crate::evaluator::Evaluator;
+use crate::installation::Installation;
 use crate::interrupt::Interrupt;
 use crate::jupyter::{Frontend, Language};
 

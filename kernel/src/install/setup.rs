@@ -8,9 +8,10 @@ use anyhow::{Context, Result, bail, ensure};
 use include_dir::Dir;
 use jupyter_protocol::JupyterKernelspec;
 
-use super::files::{copy, remove};
-use super::{ASSIST, Installation, shared, source};
+use super::{shared, source};
 use crate::compile::{Runtime, Toolchain};
+use crate::installation::files::{copy, remove};
+use crate::installation::{ASSIST, Installation};
 use crate::user_cache;
 
 const LOGO: &str = include_str!("logo.svg");

@@ -8,9 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rustix::fs::Mode;
 
-use super::{Installation, files};
 use crate::compile::Toolchain;
 use crate::digest::digest;
+use crate::installation::{Installation, files};
 
 pub const TOOLCHAIN_PREFIX: &str = "rust-";
 

@@ -15,10 +15,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal};
 
-use crate::cell::Units;
 use crate::interrupt::{Interrupt, kill_group};
 use crate::jupyter::Frontend;
 use crate::protocol::{self, Command, Job, Report, Stop};
+use crate::source::Units;
 use pump::{News, Pump, Target};
 
 /// How long an interrupted cell may take to stop before the user is told.

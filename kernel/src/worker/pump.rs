@@ -17,9 +17,9 @@ use jupyter_protocol::InputRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::printed::{Piece, Printed};
-use crate::cell::Units;
 use crate::jupyter::{Frontend, Stdio};
 use crate::protocol::{self, Command, Event, Forms, Report};
+use crate::source::Units;
 use crate::text::Utf8Stream;
 
 /// Text is held this long, so that a loop of prints makes few messages.

@@ -5,8 +5,8 @@ use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use crate::Tensor;
+use crate::base::scoped::Restore;
 use crate::ops::record::DETECTING;
-use crate::scoped::Restore;
 use crate::tensor::graph::{Backward, Node, RECORDING, Rule};
 
 /// What a pass does with the graph.
@@ -36,7 +36,7 @@ pub(super) fn propagate(
     let mut pending = BTreeMap::from([(root.number, (root, seed))]);
     let mut found = Vec::new();
     while let Some((number, (node, grad))) = pending.pop_last() {
-        crate::host::check_interrupt();
+        crate::base::host::check_interrupt();
         if node.op.is_some() && number >= oldest_wanted + u64::from(wanted.is_some()) {
             let rule = usable_rule(&node);
             for (at, input) in node.inputs.iter().enumerate() {

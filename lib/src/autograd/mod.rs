@@ -4,10 +4,11 @@ mod engine;
 
 use engine::{Graph, propagate};
 
+use crate::base::scoped;
 use crate::ops::argument::tensor_list;
 use crate::ops::record::DETECTING;
 use crate::tensor::graph::RECORDING;
-use crate::{Tensor, Tensors, scoped};
+use crate::{Tensor, Tensors};
 
 /// Runs `body` without recording its ops on this thread: for updating weights, and for inference.
 ///

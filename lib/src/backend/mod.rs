@@ -10,9 +10,11 @@ pub(crate) mod sim;
 pub(crate) use fused::*;
 pub(crate) use kernel::*;
 
-use crate::host::check_interrupt;
+use crate::base::error::bail;
+use crate::base::host::check_interrupt;
 use crate::storage::{Access, Locks, Storage};
 use crate::{Device, Result};
+use accelerator::{Accelerator, pinned};
 
 /// What a device does for the library. Work may be queued, but it takes effect in the order of the calls.
 pub(crate) trait Backend: Sync {
@@ -33,6 +35,11 @@ pub(crate) trait Backend: Sync {
         false
     }
 
+    /// Whether [`Kernel::Matmul`] takes f16 and bf16. Where it does not, they are widened first.
+    fn multiplies_halves(&self) -> bool {
+        false
+    }
+
     /// Waits for all earlier work.
     fn synchronize(&'static self) -> Result<()>;
 }
@@ -42,8 +49,35 @@ pub(crate) trait Backend: Sync {
 pub(crate) fn of(device: Device) -> Result<&'static dyn Backend> {
     match device {
         Device::Cpu => Ok(&cpu::Cpu),
-        Device::Sim(_) | Device::Cuda(_) => Ok(accelerator::of(device)?),
+        Device::Sim(_) | Device::Cuda(_) => Ok(accelerator(device)?),
     }
+}
+
+/// The accelerator behind a device, started on first use.
+pub(crate) fn accelerator(device: Device) -> Result<&'static Accelerator> {
+    match device {
+        Device::Cpu => {
+            bail!("the CPU has no streams or memory of its own; use a Device::Sim or Device::Cuda")
+        }
+        Device::Sim(ordinal) => sim::start(ordinal),
+        Device::Cuda(ordinal) => cuda::start(ordinal),
+    }
+}
+
+/// The devices that have been started. This starts none.
+pub(crate) fn started() -> impl Iterator<Item = &'static Accelerator> {
+    sim::started().chain(cuda::started())
+}
+
+/// Waits for the devices that were given work since the last call. A broken one thus complains only when used.
+pub(crate) fn synchronize_busy() -> Result<()> {
+    let busy = started().filter(|device| device.take_busy());
+    busy.map(Accelerator::wait_until_idle).fold(Ok(()), Result::and)
+}
+
+/// Pinned memory with unspecified contents. Its pages are locked only where there is a GPU to need that.
+pub(crate) fn allocate_pinned(nbytes: usize) -> Result<Storage> {
+    pinned::allocate(nbytes, |size| cuda::page_locked(size).unwrap_or_else(|| pinned::host_region(size)))
 }
 
 /// Locks the operands and runs `kernel` on the device of the first.

@@ -12,6 +12,8 @@
 //! # Ok::<(), tensorbook::Error>(())
 //! ```
 
+pub mod cuda;
+pub(crate) mod device;
 mod stream;
 mod transfer;
 
@@ -21,21 +23,21 @@ use std::time::Duration;
 pub use stream::{Event, Stream};
 
 pub use crate::backend::accelerator::Stats;
-use crate::backend::{self, accelerator, cuda, sim};
-use crate::error::ensure;
+use crate::backend::{self, accelerator, sim};
+use crate::base::error::ensure;
 use crate::{Device, Result};
 
 /// Waits for every device in use, and returns the first failure of their queued work. It starts no device.
 pub fn synchronize_all() -> Result<()> {
-    accelerator::synchronize_busy()
+    backend::synchronize_busy()
 }
 
 impl Device {
     /// The first CUDA device if it can be used, else the CPU. If there is a GPU that cannot, it says why once.
     pub fn best() -> Self {
         static WARNED: Once = Once::new();
-        let Err(error) = cuda::start(0) else { return Self::Cuda(0) };
-        if !cuda::is_absent() {
+        let Err(error) = backend::cuda::start(0) else { return Self::Cuda(0) };
+        if !backend::cuda::is_absent() {
             WARNED.call_once(|| eprintln!("Device::best() is the CPU, because {error}"));
         }
         Self::Cpu
@@ -53,22 +55,22 @@ impl Device {
 
     /// The device's counters of memory, launches and transfers. The CPU has none.
     pub fn stats(self) -> Result<Stats> {
-        Ok(accelerator::of(self)?.stats())
+        Ok(backend::accelerator(self)?.stats())
     }
 
     /// Starts the peak, and the counts of launches and transfers, afresh.
     pub fn reset_stats(self) -> Result<()> {
-        accelerator::of(self).map(accelerator::Accelerator::reset_stats)
+        backend::accelerator(self).map(accelerator::Accelerator::reset_stats)
     }
 
     /// Waits for the device, and frees the memory that is cached for later tensors.
     pub fn empty_cache(self) -> Result<()> {
-        accelerator::of(self)?.empty_cache()
+        backend::accelerator(self)?.empty_cache()
     }
 
     /// Limits the bytes that tensors may take. A simulated device starts with 2 GiB, a GPU with all it has.
     pub fn set_capacity(self, nbytes: usize) -> Result<()> {
-        accelerator::of(self)?.set_capacity(nbytes)
+        backend::accelerator(self)?.set_capacity(nbytes)
     }
 
     /// Limits how fast a simulated device copies to and from the host. It starts at `12e9`.

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::backend::accelerator::{self, Accelerator, Lane, Marker};
-use crate::error::ensure;
+use crate::backend;
+use crate::backend::accelerator::{Accelerator, Lane, Marker};
+use crate::base::error::ensure;
 use crate::{Device, Result};
 
 /// A queue of work on a device, which runs beside the device's other streams.
@@ -38,7 +39,7 @@ impl Stream {
     }
 
     fn open(device: Device, name: Option<&str>) -> Result<Self> {
-        let device = accelerator::of(device)?;
+        let device = backend::accelerator(device)?;
         Ok(Self { device, lane: device.open_lane(name)? })
     }
 
@@ -95,7 +96,7 @@ pub struct Event {
 impl Device {
     /// Marks the end of the work queued so far on this thread's current stream.
     pub fn record_event(self) -> Result<Event> {
-        let device = accelerator::of(self)?;
+        let device = backend::accelerator(self)?;
         Event::record(device, &device.current_lane())
     }
 }

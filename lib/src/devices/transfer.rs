@@ -1,7 +1,8 @@
 //! Pinned memory, and copies between the host and a device that the host does not wait for.
 
-use crate::backend::accelerator::{self, Direction, pinned};
-use crate::error::{OrPanic, bail, ensure};
+use crate::backend;
+use crate::backend::accelerator::{Direction, pinned};
+use crate::base::error::{OrPanic, bail, ensure};
 use crate::{Device, Layout, Result, Tensor};
 
 impl Tensor {
@@ -79,8 +80,8 @@ impl Tensor {
     /// Room for the elements, pinned if on the CPU, with the same strides if they leave no gaps.
     fn twin_on(&self, device: Device) -> Result<Self> {
         let storage = match device {
-            Device::Cpu => pinned::allocate(self.nbytes())?,
-            _ => accelerator::of(device)?.storage(self.nbytes())?,
+            Device::Cpu => backend::allocate_pinned(self.nbytes())?,
+            _ => backend::accelerator(device)?.storage(self.nbytes())?,
         };
         let layout: Layout = match self.layout() {
             layout if layout.numel() > 0 && layout.is_dense() => {
@@ -103,6 +104,6 @@ impl Tensor {
         }
         let [host_start, device_start] =
             [host, device].map(|side| (side.raw_storage(), side.byte_span().start));
-        accelerator::of(device.device())?.copy_async(direction, host_start, device_start, self.nbytes())
+        backend::accelerator(device.device())?.copy_async(direction, host_start, device_start, self.nbytes())
     }
 }

@@ -1,6 +1,7 @@
 //! Element types and the rules for mixing them.
 
 mod element;
+pub(crate) mod half_floats;
 mod scalar;
 
 use std::fmt;

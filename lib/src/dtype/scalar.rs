@@ -102,7 +102,7 @@ impl Scalar {
     }
 
     pub(crate) fn check_fits(self, dtype: DType) -> crate::Result<()> {
-        crate::error::ensure!(
+        crate::base::error::ensure!(
             self.fits(dtype),
             "{dtype} cannot hold {self}; convert the tensor with .to first"
         );

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::{Body, Float, INPUTS, Lane, Number};
 use crate::DType;
-use crate::simd::simd;
+use crate::base::simd::simd;
 
 /// Writes `len` results from `len` values of each input. A test writes bytes.
 ///

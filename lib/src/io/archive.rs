@@ -10,7 +10,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use super::block::Extent;
 use super::foreign;
 use super::format::Sink;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{Error, Result};
 
 /// No deflate stream expands more than this.

@@ -10,8 +10,9 @@ use std::sync::Mutex;
 use crc32fast::Hasher;
 use flate2::read::DeflateDecoder;
 
-use crate::error::{bail, ensure};
-use crate::{DType, Error, Result, Storage, parallel};
+use crate::base::error::{bail, ensure};
+use crate::base::parallel;
+use crate::{DType, Error, Result, Storage};
 
 /// One huge page, so that no two threads wait for the same one.
 const CHUNK_BYTES: usize = 2 << 20;
@@ -148,7 +149,7 @@ impl Block {
         }
         if self.extent.deflated_len.is_some() {
             for chunk in target.chunks_mut(CHUNK_BYTES) {
-                crate::host::check_interrupt();
+                crate::base::host::check_interrupt();
                 reader.read_exact(chunk).map_err(cut_short)?;
                 crc.update(chunk);
             }

@@ -1,7 +1,7 @@
 //! What a file holds, known before its data is read. Every format is read into this one form.
 
 use super::block::Block;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{DType, Layout, Result, Tensor};
 
 #[derive(Default)]

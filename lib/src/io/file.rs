@@ -1,17 +1,16 @@
 //! An open file whose tensors are listed, but not yet read.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::block::Block;
 use super::catalog::{Catalog, Entry, Item};
-use super::named::{note_left_out, unknown_name};
+use super::named::unknown_name;
 use super::{NamedTensors, format};
-use crate::error::{bail, ensure};
-use crate::host::{Bundle, Show};
-use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor, parallel, render};
+use crate::base::error::{bail, ensure};
+use crate::base::parallel;
+use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor};
 
 /// A tensor file of any size. Opening it reads only its index, and it displays as a table of that.
 pub struct TensorFile {
@@ -24,6 +23,15 @@ impl TensorFile {
     /// Opens a file in any format that [`Tensor::load`] reads.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_path(path.as_ref())
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The entries that are no tensor of ours, and why.
+    pub(crate) fn left_out(&self) -> impl Iterator<Item = (&String, &Error)> {
+        self.catalog.entries.iter().filter_map(|entry| Some((&entry.name, entry.item.as_ref().err()?)))
     }
 
     /// The name, shape and dtype of each tensor, in order.
@@ -161,19 +169,4 @@ pub(super) fn open_file(path: &Path) -> Result<File> {
 
 pub(super) fn failure(path: &Path, error: Error) -> Error {
     error.context(format!("cannot load {}", path.display()))
-}
-
-impl Show for TensorFile {
-    fn show(&self) -> Bundle {
-        let listing = render::show_listing(&self.path.to_string_lossy(), &self.descriptors());
-        let left_out =
-            self.catalog.entries.iter().filter_map(|entry| Some((&entry.name, entry.item.as_ref().err()?)));
-        note_left_out(listing, left_out.collect())
-    }
-}
-
-impl fmt::Debug for TensorFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.show().get("text/plain").unwrap_or_default())
-    }
 }

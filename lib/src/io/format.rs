@@ -7,7 +7,7 @@ use super::catalog::Catalog;
 use super::save::Content;
 use super::{archive, image, npy, safetensors, text, torch};
 use crate::Result;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 
 pub(super) type Sink<'a> = BufWriter<&'a File>;
 type Writer = fn(Content, &mut Sink) -> Result<()>;

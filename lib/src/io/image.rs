@@ -11,7 +11,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use super::foreign;
 use super::format::Sink;
 use super::save::Content;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{DType, Error, Result, Tensor};
 
 const MAX_PIXELS: usize = 1 << 28;

@@ -1,21 +1,19 @@
 //! Tensors by name, in order.
 
-use std::fmt;
 use std::ops::Index;
 use std::path::Path;
 
 use indexmap::IndexMap;
 
-use crate::error::{OrPanic, ensure};
-use crate::host::{Bundle, Show};
-use crate::{Error, Result, Tensor, render};
+use crate::base::error::{OrPanic, ensure};
+use crate::{Error, Result, Tensor};
 
 /// Tensors by name, in the order of their file. `all["w"]` panics where [`get`](Self::get) is an error.
 #[derive(Default)]
 pub struct NamedTensors {
     tensors: IndexMap<String, Tensor>,
     /// What the file holds that is no tensor of ours, and why.
-    pub(super) left_out: IndexMap<String, Error>,
+    pub(crate) left_out: IndexMap<String, Error>,
 }
 
 impl NamedTensors {
@@ -101,25 +99,4 @@ impl IntoIterator for NamedTensors {
     fn into_iter(self) -> Self::IntoIter {
         Vec::from_iter(self.tensors).into_iter()
     }
-}
-
-impl Show for NamedTensors {
-    fn show(&self) -> Bundle {
-        note_left_out(render::show_named(self.iter().as_slice()), self.left_out.iter().collect())
-    }
-}
-
-impl fmt::Debug for NamedTensors {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.show().get("text/plain").unwrap_or_default())
-    }
-}
-
-pub(super) fn note_left_out(display: Bundle, left_out: Vec<(&String, &Error)>) -> Bundle {
-    let note = match left_out.as_slice() {
-        [] => return display,
-        [(name, reason)] => format!("Left out `{name}`: {reason}."),
-        [(name, reason), more @ ..] => format!("Left out {} more besides `{name}`: {reason}.", more.len()),
-    };
-    render::with_note(display, &note)
 }

@@ -9,7 +9,7 @@ use super::catalog::Catalog;
 use super::format::Sink;
 use super::save::Content;
 use crate::DType::*;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{Error, Layout, Result, Tensor};
 
 const MAGIC: &[u8] = b"\x93NUMPY";

@@ -15,7 +15,7 @@ use super::foreign;
 use super::format::Sink;
 use super::save::Content;
 use crate::DType::*;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{Layout, Result};
 
 /// Room for some 300,000 tensors.

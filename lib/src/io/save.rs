@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::{NamedTensors, format};
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{Result, Tensor};
 
 /// What is to be saved.

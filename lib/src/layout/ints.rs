@@ -6,7 +6,7 @@ use std::ops::Deref;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 
 /// One value for each axis, kept inline for the usual ranks.
 pub(crate) type Dims<T> = SmallVec<[T; INLINE]>;

@@ -18,7 +18,7 @@ pub use slice::{Index, IntoIndex, IntoRange};
 pub(crate) use views::View;
 
 use crate::Result;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 
 /// The most axes that a tensor can have.
 pub const MAX_RANK: usize = 64;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Dims, Ints, Layout, Shape, check_shape, list};
 use crate::Result;
-use crate::error::ensure;
+use crate::base::error::ensure;
 
 /// What reshaping a layout takes.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 use super::ints::wrap;
 use super::{Dims, Int, Layout};
 use crate::Result;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 
 /// Lists what [`Tensor::slice`](crate::Tensor::slice) takes from each axis.
 ///

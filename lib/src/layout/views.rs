@@ -3,7 +3,7 @@
 use super::ints::wrap;
 use super::{Dims, Index, Ints, Layout, Reshape, axis, axis_set, list};
 use crate::Result;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 
 /// A view op with its arguments as the caller gave them.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! Two-dimensional convolution, and the sliding windows that pooling shares with it.
 
 use crate::backend::{Conv, Fused, Kernel, Part, Slide, Windows};
-use crate::error::{OrPanic, bail, ensure};
+use crate::base::error::{OrPanic, bail, ensure};
 use crate::layout::{Ints, list};
 use crate::ops::Padding;
 use crate::ops::argument::check_devices;

@@ -1,7 +1,7 @@
 //! Layers and losses, with the meanings of `torch.nn.functional`.
 
 use crate::backend::{Fused, Kernel};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::formula::table;
 use crate::layout::Ints;
 use crate::ops::argument::check_devices;

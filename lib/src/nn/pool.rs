@@ -2,7 +2,7 @@
 
 use super::conv::Sliding;
 use crate::backend::{Fused, Kernel, Windows};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::Ints;
 use crate::ops::record::input;
 use crate::{DType, Tensor};

@@ -6,7 +6,7 @@ use super::Operand as _;
 use super::record::{RESULT, pause_recording};
 use super::reduce::Over;
 use crate::backend::{Fused, Kernel};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::formula::table;
 use crate::layout::{Dims, Int};
 use crate::{DType, Result, Tensor};

@@ -6,7 +6,7 @@ use super::Arg;
 use super::argument::check_devices;
 use super::record::{self, Needs};
 use crate::backend::{self, Kernel, Operand};
-use crate::error::{OrPanic, ensure};
+use crate::base::error::{OrPanic, ensure};
 use crate::formula::{Formula, GRADIENT, INPUTS, Kind, RESULT, Step};
 use crate::layout::plan::{MAX_OPERANDS, Plan};
 use crate::layout::{Dims, broadcast_shapes, dims, same};

@@ -2,7 +2,7 @@
 
 use super::Operand;
 use super::record::{DETECTING, pause_recording};
-use crate::scoped::Restore;
+use crate::base::scoped::Restore;
 use crate::{DType, Tensor};
 
 /// Whether the shapes and the values are the same, whatever the layouts, dtypes and devices.

@@ -1,6 +1,6 @@
 //! Copies that change the layout, dtype or device but not the values.
 
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::View;
 use crate::{DType, Device, Layout, Result, Tensor};
 

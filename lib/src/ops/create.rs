@@ -1,9 +1,10 @@
 //! Constructors. Those without a tensor to follow make CPU tensors.
 
 use crate::backend::Operand;
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
+use crate::base::parallel;
 use crate::layout::{Int, Ints, sizes};
-use crate::{DType, Device, Layout, Scalar, Tensor, parallel};
+use crate::{DType, Device, Layout, Scalar, Tensor};
 
 impl Tensor {
     /// `f32` zeros.
@@ -141,7 +142,7 @@ impl Tensor {
         let tensor = Self::allocated(op, &len, T::DTYPE, Device::Cpu);
         tensor.with_slice_mut(|values: &mut [T]| {
             parallel::for_chunks(values, 1 << 15, &|first, chunk| {
-                crate::simd::simd!(for (at, slot) in chunk.iter_mut().enumerate() {
+                crate::base::simd::simd!(for (at, slot) in chunk.iter_mut().enumerate() {
                     *slot = value((first + at) as i64);
                 });
             });

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Tensors;
 use super::argument::{check_devices, tensor_list};
-use crate::error::{OrPanic, bail, ensure};
+use crate::base::error::{OrPanic, bail, ensure};
 use crate::{Result, Tensor};
 
 /// The name of an axis. Those of an ellipsis sort first.

@@ -6,7 +6,7 @@ use super::apply::Types;
 use super::argument::check_devices;
 use super::record::DETECTING;
 use super::{Arg, Operand};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::formula::{Formula, INPUTS};
 use crate::layout::broadcast_shapes;
 use crate::{Result, Tensor};

@@ -4,7 +4,7 @@ use super::argument::check_devices;
 use super::record::input;
 use super::{Arg, Operand};
 use crate::backend::{self, Fused, Indexed, Kernel};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::plan::Plan;
 use crate::layout::{Int, View, broadcast_shapes, dims, same, zeros};
 use crate::{DType, Layout, Result, Tensor};

@@ -2,7 +2,7 @@
 
 use super::argument::{check_devices, tensor_list};
 use super::{Operand, Tensors};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::{Dims, Int, Ints, View, list, sizes};
 use crate::{DType, Scalar, Tensor};
 

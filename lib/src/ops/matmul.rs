@@ -5,11 +5,11 @@ use super::argument::check_devices;
 use super::record::input;
 use super::reduce::Over;
 use crate::backend::{self, Kernel, Operand};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::formula::table;
 use crate::layout::plan::Plan;
 use crate::layout::{Dims, broadcast_shapes};
-use crate::{DType, Device, Result, Scalar, Tensor};
+use crate::{DType, Result, Scalar, Tensor};
 
 impl Tensor {
     /// The matrix product over the last two axes. Earlier axes broadcast, and a vector is a row on the left or a
@@ -48,7 +48,7 @@ impl Tensor {
         check_shapes(op, self.dims(), other.dims());
         let dtype = self.dtype().promote(other.dtype());
         let compute = match dtype {
-            DType::F16 | DType::BF16 if matches!(self.device(), Device::Cuda(_)) => dtype,
+            DType::F16 | DType::BF16 if backend::of(self.device()).or_panic(op).multiplies_halves() => dtype,
             _ if dtype.is_float() => dtype.compute(),
             _ => DType::I64,
         };

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, PoisonError};
 
 use crate::backend::{Distribution, Kernel, random_word};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::{Int, Ints};
 use crate::{DType, Device, Scalar, Tensor};
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use smallvec::SmallVec;
 
 use crate::Tensor;
-use crate::scoped::Restore;
+use crate::base::scoped::Restore;
 use crate::tensor::graph::{Backward, Node, RECORDING, Rule, Saved, Slope};
 
 thread_local! {

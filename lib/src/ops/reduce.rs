@@ -4,7 +4,7 @@ use super::apply::{Types, common_shape, operands};
 use super::record::{self, pause_recording};
 use super::{Arg, Operand as _};
 use crate::backend::{self, Fold, Kernel, Operand, Reduction};
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::formula::{Formula, table};
 use crate::layout::plan::Plan;
 use crate::layout::{Dims, Int, Ints, axis_set};

@@ -1,7 +1,7 @@
 //! Ops that show the same memory through another layout. They copy nothing.
 
 use super::window::Window;
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::{Dims, Index, Int, Ints, Reshape, View, list, sizes};
 use crate::{Layout, Tensor};
 

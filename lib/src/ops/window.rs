@@ -8,7 +8,7 @@ use std::sync::Arc;
 use smallvec::smallvec;
 
 use super::record::pause_recording;
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::View;
 use crate::tensor::graph::{Backward, Node, Rule};
 use crate::{Layout, Tensor};

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::Storage;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Device, Result};
 
 /// A source of main memory, such as an arena or a shared-memory segment.
@@ -39,7 +39,7 @@ fn allocate_custom(nbytes: usize, zeroed: bool) -> Result<Option<Storage>> {
     let Some(allocator) = ALLOCATOR.read().unwrap_or_else(PoisonError::into_inner).clone() else {
         return Ok(None);
     };
-    let storage = crate::scoped::with(&INSIDE, true, || allocator.allocate(nbytes))?;
+    let storage = crate::base::scoped::with(&INSIDE, true, || allocator.allocate(nbytes))?;
     let usable = storage.device() == Device::Cpu && storage.is_writable() && storage.handles() == 1;
     ensure!(
         usable && storage.nbytes() >= nbytes && storage.as_ptr().cast::<u64>().is_aligned(),

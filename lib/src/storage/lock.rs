@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Storage;
 use crate::Result;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 
 /// What is done with a storage. Writing sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

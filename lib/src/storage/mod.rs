@@ -20,8 +20,8 @@ pub(crate) use lock::{Access, InFlight, Loan, Locks};
 pub(crate) use pool::{Block, check_available};
 pub use pool::{pooled_bytes, release_pool};
 
+use crate::base::error::ensure;
 use crate::dtype::HostVec;
-use crate::error::ensure;
 use crate::{Device, Result};
 
 /// A handle to a block of memory. Cloning it shares the block, which is released with the last handle.

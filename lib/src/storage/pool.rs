@@ -10,7 +10,7 @@ use std::time::Duration;
 use memmap2::MmapMut;
 
 use super::limits::{available_bytes, memory_limit};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Error, Result};
 
 /// The system allocator is quick enough below this size.

@@ -7,7 +7,7 @@ use std::mem::ManuallyDrop;
 use triomphe::Arc;
 
 use super::graph::History;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{DType, Device, Layout, Result, Storage, backend};
 
 /// A strided view of typed elements in a shared storage.

@@ -12,7 +12,7 @@ pub use handle::Tensor;
 pub use nested::TensorData;
 pub use raw::Descriptor;
 
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::layout::{Indices, Int, axis};
 use crate::{DType, Device, Layout, Shape, Storage, Strides};
 

@@ -1,8 +1,8 @@
 //! Tensors from Rust values.
 
 use super::Tensor;
+use crate::base::error::OrPanic;
 use crate::dtype::{HostSlice, HostVec};
-use crate::error::OrPanic;
 use crate::layout::{Dims, Ints, View, list};
 use crate::{DType, Element, Layout, Storage};
 
@@ -162,7 +162,7 @@ impl Tensor {
             crate::layout::sizes(shape).and_then(|shape| Layout::contiguous(&shape)).or_panic("from_fn");
         let filled = Self::from_filled(layout.shape(), dtype, &mut |bytes| {
             for (position, element) in layout.indices().zip(bytes.chunks_exact_mut(dtype.size())) {
-                crate::host::check_interrupt();
+                crate::base::host::check_interrupt();
                 element.copy_from_slice(&value(&position.index).encode(dtype).to_ne_bytes()[..dtype.size()]);
             }
             Ok(())

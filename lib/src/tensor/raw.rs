@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use super::Tensor;
+use crate::base::error::{OrPanic, ensure};
 use crate::dtype::{HostSlice, Stored};
-use crate::error::{OrPanic, ensure};
 use crate::layout::{Ints, sizes};
 use crate::storage::Access;
 use crate::{DType, Device, Element, Layout, Result, Scalar, Shape, Storage};

@@ -3,8 +3,8 @@
 
 use super::Tensor;
 use crate::backend::Operand;
+use crate::base::error::OrPanic;
 use crate::dtype::HostVec;
-use crate::error::OrPanic;
 use crate::layout::{Ints, list};
 use crate::storage::check_available;
 use crate::{DType, Device, Element, Error, Layout, Result, Scalar, Shape, Storage};

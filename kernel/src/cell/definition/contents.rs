@@ -2,9 +2,9 @@
 
 use ra_ap_syntax::{AstNode, SyntaxNode, SyntaxToken, ast};
 
-use crate::cell::code::{Code, Edit};
 use crate::cell::parse::{ParseError, Tree};
 use crate::cell::{files, names, rewrite};
+use crate::source::{Code, Edit};
 
 /// Stands in a static's symbol for the fingerprint of all that it depends on.
 pub const STATIC_PLACEHOLDER: &str = "@@tensorbook-static-identity@@@@";

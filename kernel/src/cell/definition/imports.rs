@@ -6,8 +6,9 @@ use ra_ap_syntax::ast::{self, HasAttrs, HasVisibility};
 use super::{Definition, Kind, Shape};
 use crate::cell::names::{self, Names};
 use crate::cell::parse::Tree;
-use crate::cell::{Code, Origin, rewrite};
+use crate::cell::rewrite;
 use crate::digest::digest;
+use crate::source::{Code, Origin};
 
 /// A comment that stands where an import of the notebook's own names gets its `crate::`.
 pub const ROOT_PLACEHOLDER: &str = "/*own*/";

@@ -6,9 +6,9 @@ use ra_ap_syntax::{AstNode, SyntaxNode};
 
 use super::contents::export_name;
 use super::{Definition, Kind, from_item, one_line};
-use crate::cell::code::Edit;
 use crate::cell::parse::{ParseError, Tree};
 use crate::cell::{files, rewrite};
+use crate::source::Edit;
 
 /// Common among a macro's arguments, and never declared by it.
 const COMMON_TYPES: [&str; 6] = ["Box", "Option", "Result", "String", "Tensor", "Vec"];

@@ -9,10 +9,10 @@ mod shape;
 use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::{AstNode, SyntaxNode, SyntaxToken, ast};
 
-use super::code::{Code, Span};
 use super::names::{self, Names};
 use super::parse::{ParseError, Tree};
 use crate::digest::digest;
+use crate::source::{Code, Span};
 use contents::Contents;
 pub use contents::STATIC_PLACEHOLDER;
 pub use imports::ROOT_PLACEHOLDER;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::order::Uses;
 use super::{Accelerator, Region, lock};
-use crate::error::bail;
+use crate::base::error::bail;
 use crate::{Result, Storage};
 
 /// Blocks are multiples of this, so that similar sizes share them.

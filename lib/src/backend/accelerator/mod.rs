@@ -24,8 +24,7 @@ pub(crate) use memory::binary_size;
 use memory::{Lease, Memory};
 use order::{Use, Uses};
 
-use super::{Backend, Kernel, Operand, cuda, sim};
-use crate::error::bail;
+use super::{Backend, Kernel, Operand};
 use crate::storage::{Access, Locks};
 use crate::{Device, Result, Storage};
 
@@ -41,7 +40,7 @@ pub(crate) struct Accelerator {
     adopted_uses: Uses,
     /// Adopted storages, kept from their owners until the work on them ends.
     adopted: Mutex<VecDeque<(Arc<dyn Marker>, Storage)>>,
-    /// Whether work was queued since [`synchronize_busy`] last came by.
+    /// Whether work was queued since the last [`take_busy`](Self::take_busy).
     busy: AtomicBool,
 }
 
@@ -50,28 +49,6 @@ pub(crate) struct Accelerator {
 pub(crate) enum Work {
     Kernel(Cow<'static, str>),
     Copy(Direction, usize),
-}
-
-/// The accelerator behind a device, started on first use.
-pub(crate) fn of(device: Device) -> Result<&'static Accelerator> {
-    match device {
-        Device::Cpu => {
-            bail!("the CPU has no streams or memory of its own; use a Device::Sim or Device::Cuda")
-        }
-        Device::Sim(ordinal) => sim::start(ordinal),
-        Device::Cuda(ordinal) => cuda::start(ordinal),
-    }
-}
-
-/// The devices that have been started. This starts none.
-pub(crate) fn started() -> impl Iterator<Item = &'static Accelerator> {
-    sim::started().chain(cuda::started())
-}
-
-/// Waits for the devices that were given work since the last call. A broken one thus complains only when used.
-pub(crate) fn synchronize_busy() -> Result<()> {
-    let busy = started().filter(|device| device.busy.swap(false, Ordering::Relaxed));
-    busy.map(Accelerator::wait_until_idle).fold(Ok(()), Result::and)
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -116,6 +93,11 @@ impl Accelerator {
             adopted: Mutex::default(),
             busy: AtomicBool::new(false),
         })
+    }
+
+    /// Whether work was queued since the last call.
+    pub fn take_busy(&self) -> bool {
+        self.busy.swap(false, Ordering::Relaxed)
     }
 
     /// Has `enqueue` add `work` to the current lane. `storages` are all that it touches, and are locked.
@@ -275,6 +257,10 @@ impl Backend for Accelerator {
 
     fn launch(&'static self, kernel: &Kernel, operands: &[Operand]) -> Result<()> {
         self.driver.launch(self, kernel, operands)
+    }
+
+    fn multiplies_halves(&self) -> bool {
+        self.driver.multiplies_halves()
     }
 
     fn synchronize(&'static self) -> Result<()> {

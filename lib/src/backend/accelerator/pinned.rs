@@ -34,20 +34,21 @@ impl Drop for Pinned {
     }
 }
 
-/// Pinned memory with unspecified contents. Its pages are locked only where there is a GPU to need that.
-pub(crate) fn allocate(nbytes: usize) -> Result<Storage> {
+/// Pinned memory with unspecified contents. `new_region` is asked when no dropped block fits.
+pub(crate) fn allocate(nbytes: usize, new_region: fn(usize) -> Result<Region>) -> Result<Storage> {
     let size = block_size(nbytes);
     let cached = lock(&CACHE).take(size, None);
-    let region = cached.map_or_else(|| new_region(size), |block| Ok(block.region))?;
+    let region = match cached {
+        Some(block) => block.region,
+        None => {
+            storage::check_available(size)?;
+            new_region(size)?
+        }
+    };
     let address = region.address as *mut u8;
     let owner: Box<dyn InFlight> = Box::new(Pinned(Some(Block { region, uses: Uses::default() })));
     // SAFETY: the region is initialised and large enough, and a lock waits for the copies in flight.
     Ok(unsafe { Storage::from_owner(address, nbytes, Device::Cpu, true, Box::new(owner)) })
-}
-
-fn new_region(nbytes: usize) -> Result<Region> {
-    storage::check_available(nbytes)?;
-    crate::backend::cuda::page_locked(nbytes).unwrap_or_else(|| host_region(nbytes))
 }
 
 /// Ordinary main memory.

@@ -1,16 +1,10 @@
 //! Converts dense runs of elements between dtypes, as PyTorch does.
 
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::*;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-#[cfg(target_arch = "x86_64")]
-use bytemuck::Pod;
-use half::f16;
-use half::slice::HalfFloatSliceExt;
-
 use crate::DType;
-use crate::simd::{Level, level, simd};
+use crate::base::simd::simd;
+use crate::dtype::half_floats::{narrow_to_f16, widen_f16};
 
 /// A `bool` in memory that a foreign writer may have left at any value.
 #[derive(Clone, Copy)]
@@ -167,54 +161,4 @@ fn round_to_bf16(value: f32) -> u16 {
     let bits = value.to_bits();
     let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
     (if value.is_nan() { bits | 0x40_0000 } else { rounded } >> 16) as u16
-}
-
-// `half` asks which instructions the CPU has for every eight elements, so whole vectors are converted here.
-
-fn narrow_to_f16(target: &mut [f16], source: &[f32]) {
-    let done = match level() {
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx512 => {
-            // SAFETY: the level has the instruction.
-            by_vectors(target, source, |v| unsafe { _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v) })
-        }
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx2 => {
-            // SAFETY: as above.
-            by_vectors(target, source, |v| unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(v) })
-        }
-        _ => 0,
-    };
-    target[done..].convert_from_f32_slice(&source[done..]);
-}
-
-pub fn widen_f16(target: &mut [f32], source: &[f16]) {
-    let done = match level() {
-        // SAFETY: the level has the instruction.
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx512 => by_vectors(target, source, |v| unsafe { _mm512_cvtph_ps(v) }),
-        // SAFETY: as above.
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx2 => by_vectors(target, source, |v| unsafe { _mm256_cvtph_ps(v) }),
-        _ => 0,
-    };
-    source[done..].convert_to_f32_slice(&mut target[done..]);
-}
-
-/// Converts as many whole vectors as there are, and returns how many elements that was.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn by_vectors<T: Pod, S: Pod, Out: Pod, In: Pod>(
-    target: &mut [T],
-    source: &[S],
-    convert: impl Fn(In) -> Out,
-) -> usize {
-    simd! {
-        let lanes = size_of::<In>() / size_of::<S>();
-        for (target, source) in target.chunks_exact_mut(lanes).zip(source.chunks_exact(lanes)) {
-            let converted = convert(bytemuck::pod_read_unaligned(bytemuck::cast_slice(source)));
-            target.copy_from_slice(bytemuck::cast_slice(&[converted]));
-        }
-        source.len() / lanes * lanes
-    }
 }

@@ -3,8 +3,8 @@
 use super::GRAIN;
 use super::tile::{Origins, Tiling, transfer};
 use crate::backend::Operand;
+use crate::base::parallel;
 use crate::layout::plan::Plan;
-use crate::parallel;
 
 pub fn copy(plan: &Plan, operands: &[Operand]) {
     if let ([Operand::Array(target), Operand::Array(source)], [axis]) = (operands, &plan.axes[..])

@@ -8,8 +8,8 @@ use super::strided::Grid;
 use super::tile::{Extent, Tile};
 use crate::DType;
 use crate::backend::Fold;
+use crate::base::simd::simd;
 use crate::formula::Number;
-use crate::simd::simd;
 
 /// The most results that are worked on together.
 pub const MAX_WIDTH: usize = 4096;

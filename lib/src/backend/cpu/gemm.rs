@@ -10,7 +10,7 @@ use super::runs;
 use super::strided::{Grid, copy_grid};
 use super::tile::{Extent, Line};
 use super::vector::{Vector, Vectorized, prefetch, with_vector};
-use crate::simd::{Level, level, simd};
+use crate::base::simd::{Level, level, simd};
 
 /// The rows of a tile.
 const TILE_ROWS: usize = 6;
@@ -284,7 +284,7 @@ impl Multiply for std::num::Wrapping<i64> {
     unsafe fn multiply(product: &Product<Self>) {
         let Product { output, left, right, sizes: Sizes { rows, cols, depth }, accumulate } = *product;
         for row in 0..rows {
-            crate::host::check_interrupt();
+            crate::base::host::check_interrupt();
             // SAFETY: the caller's promise.
             unsafe {
                 let sums = std::slice::from_raw_parts_mut(output.at(row, 0), cols);

@@ -4,9 +4,10 @@ use std::sync::OnceLock;
 
 use super::GRAIN;
 use crate::backend::{Indexed, Operand};
+use crate::base::parallel;
+use crate::base::simd::simd;
 use crate::layout::plan::{self, Axes, Axis, Cursor, Plan};
-use crate::simd::simd;
-use crate::{DType, Result, parallel};
+use crate::{DType, Result};
 
 /// One line of a plan: the first element of the output, the source and the index, and the steps from there.
 ///

@@ -2,11 +2,12 @@
 
 use super::GRAIN;
 use super::tile::{Extent, Origins, SHORT_ROW, Scratch, Tile, Tiling, is_computable, transfer};
+use crate::DType;
 use crate::backend::Operand;
+use crate::base::parallel;
 use crate::formula::dense::{self, BLOCK_BYTES, Block, Input};
 use crate::formula::{Formula, INPUTS, Kind};
 use crate::layout::plan::{Axis, Plan, Steps};
-use crate::{DType, parallel};
 
 pub fn map(formula: &'static Formula, compute: DType, plan: &Plan, operands: &[Operand]) {
     let dense = Dense::new(formula, compute);

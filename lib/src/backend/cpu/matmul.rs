@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::gemm::{Multiply, Product, Sizes};
 use super::strided::Grid;
+use crate::DType;
 use crate::backend::{Array, Operand};
+use crate::base::parallel;
 use crate::layout::plan::{self, Cursor, Plan};
-use crate::{DType, parallel};
 
 /// About how many multiply-adds are worth handing to another thread.
 const GRAIN: usize = 1 << 19;

@@ -26,8 +26,6 @@ mod tile;
 mod transpose;
 mod vector;
 
-pub(crate) use cast::widen_f16;
-
 use super::{Backend, Kernel, Operand};
 use crate::{Result, Storage};
 

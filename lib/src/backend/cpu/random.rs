@@ -3,10 +3,11 @@
 use std::f64::consts::TAU;
 
 use super::GRAIN;
+use crate::DType;
 use crate::backend::{Array, Distribution, random_word};
+use crate::base::parallel;
+use crate::base::simd::simd;
 use crate::formula::{Float, math};
-use crate::simd::simd;
-use crate::{DType, parallel};
 
 pub fn fill(distribution: Distribution, key: u64, output: Array) {
     let word = move |position| random_word(key, position);

@@ -8,9 +8,10 @@ use super::GRAIN;
 use super::fold::{Folder, MAX_WIDTH, Partials};
 use super::map::{Dense, Evaluator};
 use super::tile::{Extent, MAX_TILE, Origins, Scratch, Tile, is_computable, transfer};
+use crate::DType;
 use crate::backend::{Fold, Operand, Reduction};
+use crate::base::parallel;
 use crate::layout::plan::{self, Axes, Axis, Cursor, Plan, Steps};
-use crate::{DType, parallel};
 
 /// A shorter axis does not fill a vector, so a longer one runs along the tile's rows even if it is strided.
 const SHORT_AXIS: usize = 16;
@@ -215,7 +216,7 @@ impl<'a> Job<'a> {
             }
             step.advance();
             if count % 1024 == 1023 {
-                crate::host::check_interrupt();
+                crate::base::host::check_interrupt();
             }
         }
     }

@@ -4,8 +4,8 @@ use super::GRAIN;
 use super::combine::{Combine, Sum, Value};
 use crate::DType;
 use crate::backend::Operand;
-use crate::parallel::{self, SharedPtr};
-use crate::simd::simd;
+use crate::base::parallel::{self, SharedPtr};
+use crate::base::simd::simd;
 
 /// How many columns are summed side by side.
 const WIDTH: usize = 1024;

@@ -1,8 +1,9 @@
 //! Sorts rows. Each value becomes an integer with its position in the low bits, so any sort is stable.
 
 use super::GRAIN;
+use crate::DType;
 use crate::backend::Operand;
-use crate::{DType, parallel};
+use crate::base::parallel;
 
 pub fn argsort(len: usize, keep: usize, descending: bool, operands: &[Operand]) {
     let rows = Rows { len, keep, descending, operands };
@@ -124,7 +125,7 @@ fn select_smallest<T: Copy, K: Key>(keys: &mut Vec<K>, row: &[T], keep: usize, k
         return;
     }
     let mut bound = cut(keys, keep);
-    crate::simd::simd! {
+    crate::base::simd::simd! {
         for (start, block) in (head.len()..).step_by(BLOCK).zip(rest.chunks(BLOCK)) {
             // A later position loses a tie, so the rank alone decides.
             let (limit, mut wins) = (bound.rank(), 0u32);
@@ -157,7 +158,7 @@ fn sort_keys<K: Key>(keys: &mut [K]) {
     if keys.len() < GRAIN || (keys.len() < GRAIN << 7 && parallel::is_busy()) {
         return keys.sort_unstable();
     }
-    crate::host::check_interrupt();
+    crate::base::host::check_interrupt();
     let half = keys.len().div_ceil(2);
     keys.select_nth_unstable(half);
     parallel::for_chunks(keys, half, &|_, half| sort_keys(half));

@@ -3,7 +3,7 @@
 use super::tile::{Extent, Tile};
 use super::transpose;
 use crate::Element;
-use crate::simd::simd;
+use crate::base::simd::simd;
 
 /// Below this length the loop over a row is better made the outer one.
 const TINY_ROW: usize = 8;

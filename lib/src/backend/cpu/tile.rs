@@ -3,9 +3,10 @@
 use std::cell::Cell;
 
 use super::{GRAIN, cast, strided};
+use crate::DType;
 use crate::backend::Operand;
+use crate::base::parallel;
 use crate::layout::plan::{self, Axes, Axis, Cursor, MAX_OPERANDS, Plan, Steps};
-use crate::{DType, parallel};
 
 /// The most elements in a tile.
 pub const MAX_TILE: usize = 1 << 14;

@@ -37,7 +37,7 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use super::{Grid, in_blocks};
-    use crate::simd::{Level, level};
+    use crate::base::simd::{Level, level};
 
     /// Defines a transpose in blocks of as many rows as a register has elements.
     ///

@@ -61,13 +61,13 @@ pub(super) trait Vectorized: Float {
 /// all that it calls must be `#[inline(always)]`.
 macro_rules! with_vector {
     ($function:ident::<$float:ty $(, $others:ty)*>($($argument:expr),*)) => {{
-        use $crate::simd::{Level, level};
+        use $crate::base::simd::{Level, level};
         match level() {
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => $crate::simd::avx512(#[inline(always)] move || $function::<<$float>::Avx512 $(, $others)*>($($argument),*)),
+            Level::Avx512 => $crate::base::simd::avx512(#[inline(always)] move || $function::<<$float>::Avx512 $(, $others)*>($($argument),*)),
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => $crate::simd::avx2(#[inline(always)] move || $function::<<$float>::Avx2 $(, $others)*>($($argument),*)),
-            _ => $crate::simd::baseline(#[inline(always)] move || $function::<<$float>::Portable $(, $others)*>($($argument),*)),
+            Level::Avx2 => $crate::base::simd::avx2(#[inline(always)] move || $function::<<$float>::Avx2 $(, $others)*>($($argument),*)),
+            _ => $crate::base::simd::baseline(#[inline(always)] move || $function::<<$float>::Portable $(, $others)*>($($argument),*)),
         }
     }};
 }

@@ -13,7 +13,7 @@ const MAX_ENTRIES: usize = 4000;
 const EXTENSION: &str = "kernel";
 
 fn folder() -> Option<PathBuf> {
-    crate::cache::folder("cuda").ok()
+    crate::base::cache::folder("cuda").ok()
 }
 
 fn digest(bytes: &[u8]) -> u64 {

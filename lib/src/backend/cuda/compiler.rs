@@ -6,7 +6,7 @@ use cudarc::nvrtc::{result as nvrtc, sys};
 
 use super::cache;
 use super::libraries::{self, NVRTC, Problem, Version};
-use crate::error::bail;
+use crate::base::error::bail;
 use crate::{Error, Result};
 
 /// Loads NVRTC, and checks that the driver, if there is one, can run what it makes.

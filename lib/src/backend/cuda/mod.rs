@@ -31,7 +31,7 @@ use source::{THREADS, Term, Variant};
 
 use super::accelerator::{Accelerator, Driver, Queue, Region, Slot, concrete, lock};
 use super::{Kernel, Operand};
-use crate::error::bail;
+use crate::base::error::bail;
 use crate::{Device, Error, Result};
 
 static DEVICES: OnceLock<Vec<Slot>> = OnceLock::new();
@@ -191,6 +191,10 @@ impl Driver for Gpu {
             Kernel::ArgSort { len, keep, descending } => lines::argsort(job, *len, *keep, *descending),
             Kernel::Fused(_) => unreachable!("this back end does not ask for fused kernels"),
         }
+    }
+
+    fn multiplies_halves(&self) -> bool {
+        true
     }
 
     fn take_fault(&self) -> Result<()> {

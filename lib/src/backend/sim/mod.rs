@@ -17,8 +17,8 @@ use super::accelerator::{
 };
 use super::cpu::Cpu;
 use super::{Array, Backend, Kernel, Operand};
-use crate::error::bail;
-use crate::host::{Interrupted, interrupt_requested};
+use crate::base::error::bail;
+use crate::base::host::{Interrupted, interrupt_requested};
 use crate::{DType, Device, Error, Layout, Result, Scalar, Storage};
 
 const COUNT: usize = 8;

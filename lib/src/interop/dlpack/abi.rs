@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::error::bail;
+use crate::base::error::bail;
 use crate::{DType, Device, Result};
 
 /// The version that exported tensors carry. Any 1.x is imported.

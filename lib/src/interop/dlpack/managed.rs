@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use super::abi::*;
 use crate::Result;
-use crate::error::ensure;
+use crate::base::error::ensure;
 
 /// Owns a [`DLManagedTensorVersioned`]: it calls the deleter when dropped, unless it is passed on.
 #[derive(Debug)]

@@ -17,7 +17,7 @@ pub use abi::*;
 pub use managed::Managed;
 
 use super::{forward_strides, runs_backwards, settle, stand_in};
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::layout::{MAX_ELEMENTS, MAX_RANK};
 use crate::{DType, Device, Error, Layout, Result, Storage, Tensor};
 

@@ -1,6 +1,6 @@
 //! libtorch's numbers for dtypes, layouts, memory formats and devices.
 
-use crate::error::bail;
+use crate::base::error::bail;
 use crate::{DType, Device, Error, Result};
 
 /// The names of `c10::ScalarType`, as Python spells them, in the order of their codes.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::Handle;
 use super::bridge::{self, Value};
 use super::handle::Memory;
-use crate::error::OrPanic;
+use crate::base::error::OrPanic;
 use crate::tensor::graph::{Backward, Node, Rule};
 use crate::{Layout, Result, Tensor, is_grad_enabled, no_grad};
 

@@ -8,7 +8,7 @@ use super::arguments::Arguments;
 use super::bridge::{self, Entry, Object, Reply, Value};
 use super::gradient::Lineage;
 use super::{codes, operator};
-use crate::host::{Bundle, Show};
+use crate::base::host::{Bundle, Show};
 use crate::interop::{runs_backwards, settle, stand_in};
 use crate::{Error, Result, Storage, Tensor, no_grad};
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Handle;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::storage::Access;
 use crate::{Result, Storage, Tensor};
 

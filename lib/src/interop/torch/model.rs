@@ -10,7 +10,7 @@ use super::crossing::Crossing;
 use super::input::Use;
 use super::signature::{Signature, Supplied, Type};
 use super::{Handle, Outputs, codes};
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{Device, Result};
 
 /// A TorchScript module or an AOTInductor package.

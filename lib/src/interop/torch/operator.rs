@@ -9,7 +9,7 @@ use super::bridge::{self, Reply, Value};
 use super::crossing::Crossing;
 use super::input::Use;
 use super::signature::{Parameter, Signature, Supplied};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Error, Result, Scalar};
 
 struct Operator {

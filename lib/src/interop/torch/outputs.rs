@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use super::Handle;
 use super::bridge::{Replies, Reply};
 use super::crossing::Crossing;
-use crate::error::{OrPanic, ensure};
-use crate::host::{Bundle, Show};
+use crate::base::error::{OrPanic, ensure};
+use crate::base::host::{Bundle, Show};
 use crate::{Error, Result, Scalar, Storage, Tensor};
 
 /// What an operator or a model returned, with lists, tuples and dictionaries flattened.

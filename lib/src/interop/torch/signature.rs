@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::arguments::{Arguments, Given, items};
 use super::bridge::Reply;
 use super::codes;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::{Error, Result, Scalar};
 
 pub(super) struct Signature {

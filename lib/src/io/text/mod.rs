@@ -12,7 +12,7 @@ use std::path::Path;
 use super::file::{failure, open_file};
 use super::format::Sink;
 use super::save::Content;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{DType, Result, Tensor};
 use rows::Sheet;
 use table::Table;

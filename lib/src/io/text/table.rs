@@ -2,7 +2,7 @@
 
 use super::number::{self, Evidence, is_missing, is_number, looks_like_value};
 use super::rows::{Row, Sheet};
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{Result, Tensor};
 
 /// From here on, an `f64` cannot hold every integer.
@@ -134,7 +134,7 @@ impl<'a> Table<'a> {
     fn values<T>(&self, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
         let mut values = Vec::new();
         for row in self.body.rows() {
-            crate::host::check_interrupt();
+            crate::base::host::check_interrupt();
             for &column in &self.columns {
                 values.push(parse(&row[column]).ok_or_else(|| row.error(self.not_a_number(&row, column)))?);
             }

@@ -15,7 +15,7 @@ use super::archive::Members;
 use super::block::{Block, Encoding, Extent};
 use super::catalog::Catalog;
 use crate::DType::*;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::{Error, Result};
 use pickle::{Pickle, Value};
 pub(super) use write::{write, write_module};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{BufRead, Read, Take};
 
 use super::opcode::*;
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::io::block::cut_short;
 use crate::{Error, Result};
 

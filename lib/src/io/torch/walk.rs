@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::pickle::{Id, Object, Pickle, Value};
 use super::{StorageId, Storages, encoding, last_name};
-use crate::error::{bail, ensure};
+use crate::base::error::{bail, ensure};
 use crate::io::block::Encoding;
 use crate::io::catalog::{Catalog, Entry, Item};
 use crate::layout::MAX_RANK;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::TYPES;
 use super::opcode::*;
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::io::archive;
 use crate::io::block::Encoding;
 use crate::io::format::Sink;

@@ -8,7 +8,7 @@ use crate::backend::cpu::strided::{Grid, copy_grid};
 use crate::backend::cpu::tile::{Extent, Line};
 use crate::backend::cpu::vector::{Vector, with_vector};
 use crate::backend::{Conv, Part};
-use crate::parallel::{self, SharedPtr};
+use crate::base::parallel::{self, SharedPtr};
 
 /// The elements in a band of unfolded windows.
 const BAND: usize = 1 << 16;
@@ -141,7 +141,7 @@ impl Shapes {
             for image in
                 (piece * batch / count..(piece + 1) * batch / count).map(|sample| sample * groups + group)
             {
-                crate::host::check_interrupt();
+                crate::base::host::check_interrupt();
                 for band in self.bands() {
                     self.unfold(&mut windows, &input[image * self.image..], &band);
                     let (gradient, depth) = self.outputs(gradient.as_ptr(), image, &band);

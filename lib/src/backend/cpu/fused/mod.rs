@@ -52,7 +52,7 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
 
 /// Takes the mask 64 places at a time, as the bits of a word.
 fn nonzero(indices: &mut [i64], mask: &[u8], shape: &[usize]) {
-    crate::simd::simd! {
+    crate::base::simd::simd! {
         let mut slots = indices.chunks_exact_mut(shape.len());
         for (block, flags) in mask.chunks(64).enumerate() {
             let mut bits = flags.iter().enumerate().fold(0u64, |bits, (at, &flag)| bits | u64::from(flag != 0) << at);

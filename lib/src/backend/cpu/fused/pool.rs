@@ -5,8 +5,8 @@ use crate::backend::Windows;
 use crate::backend::cpu::GRAIN;
 use crate::backend::cpu::strided::{Grid, copy_grid};
 use crate::backend::cpu::tile::Extent;
-use crate::parallel::{self, SharedPtr};
-use crate::simd::simd;
+use crate::base::parallel::{self, SharedPtr};
+use crate::base::simd::simd;
 
 /// Takes one tap of every window at a time, so that the comparisons run over dense memory.
 pub fn max_pool<T: Real>(windows: &Windows, output: &mut [T], positions: &mut [i64], input: &[T]) {

@@ -4,9 +4,9 @@ use super::Real;
 use crate::backend::cpu::GRAIN;
 use crate::backend::cpu::combine::{Max, Sum};
 use crate::backend::cpu::runs;
+use crate::base::parallel;
+use crate::base::simd::simd;
 use crate::formula::math;
-use crate::parallel;
-use crate::simd::simd;
 
 /// Runs this long are summed in their own type, and then combined in `f64`.
 const RUN: usize = 4096;

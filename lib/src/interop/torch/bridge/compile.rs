@@ -10,9 +10,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::locate::{Installation, Problem};
-use crate::error::ensure;
-use crate::host::{Bundle, check_interrupt, host};
-use crate::{Result, cache};
+use crate::Result;
+use crate::base::cache;
+use crate::base::error::ensure;
+use crate::base::host::{Bundle, check_interrupt, host};
 
 const HEADER: &str = include_str!("bridge.h");
 const FLAGS: [&str; 7] = ["-std=c++20", "-O2", "-DNDEBUG", "-w", "-fPIC", "-fvisibility=hidden", "-shared"];

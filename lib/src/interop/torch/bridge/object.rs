@@ -5,7 +5,7 @@ use std::slice::from_raw_parts;
 
 use super::abi::Strided;
 use super::{Pointer, Tensors};
-use crate::error::ensure;
+use crate::base::error::ensure;
 use crate::interop::forward_strides;
 use crate::interop::torch::codes;
 use crate::{Device, Error, Layout, Result, Storage, Tensor};

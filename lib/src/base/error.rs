@@ -1,0 +1,86 @@
+//! The library's error type, and how a mistake becomes a panic at the caller's line.
+
+use std::fmt;
+
+/// What went wrong with a file, a device, a foreign library or a layout.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error {
+    message: Box<str>,
+}
+
+/// A result whose error is [`Error`] unless stated.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// An error that says `message`, which should name the cause and the way out.
+    #[cold]
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into().into() }
+    }
+
+    /// Puts what was being worked on, such as a file's name, before the message.
+    #[must_use]
+    pub fn context(self, subject: impl fmt::Display) -> Self {
+        Self::new(format!("{subject}: {self}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Prints the message, since that is what `unwrap` and `main` show to a person.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+/// Returns a formatted [`Error`].
+macro_rules! bail {
+    ($($message:tt)*) => { return Err($crate::Error::new(format!($($message)*))) };
+}
+
+/// Returns a formatted [`Error`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)*) => {
+        if !$condition {
+            $crate::base::error::bail!($($message)*);
+        }
+    };
+}
+
+pub(crate) use {bail, ensure};
+
+/// Turns an error into the panic that a mistake in an op is.
+pub(crate) trait OrPanic<T> {
+    /// The value, or a panic that names `op`, at the line of the user's call.
+    #[track_caller]
+    fn or_panic(self, op: &str) -> T;
+}
+
+impl<T> OrPanic<T> for Result<T> {
+    #[inline]
+    fn or_panic(self, op: &str) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => fail(op, error),
+        }
+    }
+}
+
+#[cold]
+#[track_caller]
+fn fail(op: &str, error: Error) -> ! {
+    panic!("{op}: {error}")
+}

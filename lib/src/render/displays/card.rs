@@ -1,0 +1,228 @@
+//! The card: a tensor's facts above its values, as a table or a heatmap.
+
+use super::heatmap;
+use super::page::{Page, Render, checked_range, fit};
+use super::table::{self, CELL_BYTES, Labels};
+use super::text;
+use crate::Tensor;
+use crate::base::host::{Bundle, Show};
+use crate::render::draw::color::{Colormap, Scale};
+use crate::render::draw::html;
+use crate::render::draw::picture::Picture;
+use crate::render::summary::excerpt::{Excerpt, Stack};
+use crate::render::summary::facts::{Names, Summary};
+use crate::render::summary::record::{Detail, record};
+
+/// A tensor as a table or a heatmap, with options. Made by [`Tensor::table`] and [`Tensor::heatmap`].
+#[must_use = "a display shows as a cell's last expression, or through `display`"]
+pub struct Card {
+    tensor: Tensor,
+    title: Option<String>,
+    look: Look,
+}
+
+/// How the values of a card are drawn.
+#[derive(Default)]
+pub(crate) struct Look {
+    /// `None` chooses by size.
+    form: Option<Form>,
+    labels: Labels,
+    colormap: Option<Colormap>,
+    range: Option<(f64, f64)>,
+    precision: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Table,
+    Corners,
+    Heatmap,
+}
+
+impl Tensor {
+    /// The values as a coloured table. A large tensor keeps its first and last rows and columns.
+    pub fn table(&self) -> Card {
+        Card::new(self, Form::Table)
+    }
+
+    /// The values as a heatmap. Leading axes become facets on one colour scale.
+    pub fn heatmap(&self) -> Card {
+        Card::new(self, Form::Heatmap)
+    }
+}
+
+builder!(Card);
+
+impl Card {
+    fn new(tensor: &Tensor, form: Form) -> Self {
+        Self {
+            tensor: tensor.shallow_clone(),
+            title: None,
+            look: Look { form: Some(form), ..Look::default() },
+        }
+    }
+
+    /// Names the rows: one label for each index of the second last axis.
+    #[track_caller]
+    pub fn row_labels(mut self, labels: impl IntoIterator<Item: ToString>) -> Self {
+        self.look.labels.rows = labels.into_iter().map(|label| label.to_string()).collect();
+        self.check_labels("row_labels", |labels, stack| (labels.rows.len(), stack.rows))
+    }
+
+    /// Names the columns: one label for each index of the last axis.
+    #[track_caller]
+    pub fn col_labels(mut self, labels: impl IntoIterator<Item: ToString>) -> Self {
+        self.look.labels.cols = labels.into_iter().map(|label| label.to_string()).collect();
+        self.check_labels("col_labels", |labels, stack| (labels.cols.len(), stack.cols))
+    }
+
+    #[track_caller]
+    fn check_labels(self, method: &str, counts: fn(&Labels, Stack) -> (usize, usize)) -> Self {
+        let shape = self.tensor.shape();
+        let (given, needed) = counts(&self.look.labels, Stack::new(&shape));
+        assert!(
+            given == needed,
+            "{method}: got {given} labels, but a tensor of shape {shape:?} needs {needed}"
+        );
+        self
+    }
+
+    /// Sets the colour map.
+    pub fn colormap(mut self, colormap: Colormap) -> Self {
+        self.look.colormap = Some(colormap);
+        self
+    }
+
+    /// Sets the values at the two ends of the colour map. Values beyond take the colour of the nearer end.
+    #[track_caller]
+    pub fn range(mut self, low: impl Into<f64>, high: impl Into<f64>) -> Self {
+        self.look.range = Some(checked_range(low.into(), high.into()));
+        self
+    }
+
+    /// Sets the digits after the point.
+    pub fn precision(mut self, digits: usize) -> Self {
+        self.look.precision = Some(digits);
+        self
+    }
+}
+
+impl Look {
+    fn page(&self, tensor: &Tensor, title: Option<String>, room: usize) -> Page {
+        let summary = Summary::new(tensor, Names::in_notebook(tensor));
+        let memory = self.form.is_none();
+        let head = summary.html(memory);
+        let scale = summary.scale(self.colormap, self.range);
+        let (body, picture) = self.body(&summary, &scale, room.saturating_sub(head.len() + 400));
+        let page = Page {
+            view: match self.form {
+                None => "card",
+                Some(Form::Table | Form::Corners) => "table",
+                Some(Form::Heatmap) => "heatmap",
+            },
+            title,
+            text: format!(
+                "{}\n{}",
+                summary.text(memory),
+                text::values(&summary.source, &self.labels, self.precision)
+            ),
+            html: head + &body,
+            labels: self.described(),
+            records: vec![record(&summary, Detail::Full)],
+            picture,
+        };
+        page.framed()
+    }
+
+    fn described(&self) -> Vec<String> {
+        let options = [
+            self.colormap.map(|map| format!("colormap {map:?}")),
+            self.precision.map(|digits| format!("precision {digits}")),
+            self.range.map(super::page::describe_range),
+        ];
+        self.labels
+            .rows
+            .iter()
+            .chain(&self.labels.cols)
+            .cloned()
+            .chain(options.into_iter().flatten())
+            .collect()
+    }
+
+    /// The values in HTML, and the heatmap if that is what they became.
+    pub fn body(&self, summary: &Summary, scale: &Scale, room: usize) -> (String, Option<Picture>) {
+        let tensor = summary.tensor();
+        if tensor.numel() == 0 {
+            return (html::note("No elements."), None);
+        }
+        let part = |cells, rows, cols| Excerpt::new(tensor.dims(), cells, rows, cols);
+        let table = |excerpt| table::values(&summary.source, &excerpt, &self.labels, scale, self.precision);
+        let corners = |room: usize| table(part((room / CELL_BYTES / 4).min(72), 6, 6));
+        let make = |room: usize| match self.form.unwrap_or_else(|| choose_form(summary, room)) {
+            Form::Table if tensor.numel() <= room / CELL_BYTES => {
+                (table(Excerpt::whole(tensor.dims())), None)
+            }
+            Form::Table => (
+                table(part((room / CELL_BYTES).min(400), 20, if tensor.ndim() == 1 { 99 } else { 12 })),
+                None,
+            ),
+            Form::Corners => (corners(room), None),
+            Form::Heatmap => {
+                let corners = html::folded("values", &corners(room));
+                let (picture, notes) =
+                    heatmap::draw(summary, &self.labels, scale, room.saturating_sub(corners.len()));
+                let notes: String = notes.iter().map(|note| html::note(note)).collect();
+                (picture.block("heatmap") + &notes + &corners, Some(picture))
+            }
+        };
+        fit(room, |(html, _)| html.len(), make)
+    }
+}
+
+/// A table if all of it fits on a screen, and the corners alone if the rest is no different.
+fn choose_form(summary: &Summary, room: usize) -> Form {
+    let tensor = summary.tensor();
+    let stack = Stack::new(&tensor.shape());
+    let widest = match stack.rank() {
+        1 => 100,
+        _ if tensor.dtype().is_float() => 12,
+        _ => 20,
+    };
+    let fits = tensor.numel() <= (room / CELL_BYTES).clamp(1, 400) && stack.facets() <= 16;
+    if fits && stack.rows <= 24 && stack.cols <= widest {
+        Form::Table
+    } else if summary.is_constant() {
+        Form::Corners
+    } else {
+        Form::Heatmap
+    }
+}
+
+impl Render for Card {
+    fn page(&self, room: usize) -> Page {
+        self.look.page(&self.tensor, self.title.clone(), room)
+    }
+
+    fn png(&self) -> Option<Vec<u8>> {
+        (self.look.form == Some(Form::Heatmap) && self.tensor.numel() > 0).then(|| {
+            let summary = Summary::new(&self.tensor, Names::default());
+            heatmap::png(&summary, &summary.scale(self.look.colormap, self.look.range))
+        })
+    }
+}
+
+impl Render for Tensor {
+    fn page(&self, room: usize) -> Page {
+        Look::default().page(self, None, room)
+    }
+
+    fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
+        Some((None, self))
+    }
+}
+
+impl Show for Tensor {
+    fn show(&self) -> Bundle {
+        super::page::bundle(self)
+    }
+}

@@ -1,0 +1,19 @@
+//! The displays, each of which renders to a [`page::Page`].
+
+#[macro_use]
+pub(super) mod page;
+
+pub(super) mod card;
+pub(super) mod devices;
+pub(super) mod diff;
+pub(super) mod exercise;
+pub(super) mod explain;
+pub(super) mod group;
+pub(super) mod heatmap;
+pub(super) mod hist;
+pub(super) mod image;
+pub(super) mod listing;
+pub(super) mod plot;
+pub(super) mod table;
+pub(super) mod text;
+pub(super) mod timeline;

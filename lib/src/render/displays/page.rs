@@ -1,0 +1,170 @@
+//! What every display renders to, and how that becomes a MIME bundle or a file.
+
+use std::path::Path;
+
+use serde_json::Value as Json;
+
+use crate::base::host::Bundle;
+use crate::render::draw::html;
+use crate::render::draw::number::brief;
+use crate::render::draw::picture::Picture;
+use crate::render::summary::record;
+use crate::{Error, Result, Tensor};
+
+/// The bytes of HTML that a display may take.
+pub(crate) const ROOM: usize = 96_000;
+
+/// One display in all its forms.
+#[derive(Default)]
+pub struct Page {
+    /// The kind of display, as the machine-readable form names it.
+    pub(crate) view: &'static str,
+    pub(crate) title: Option<String>,
+    pub(crate) text: String,
+    pub(crate) html: String,
+    /// The labels and options that the user gave, which notebook tests compare.
+    pub(crate) labels: Vec<String>,
+    pub(crate) records: Vec<Json>,
+    /// The drawing inside the HTML, if there is just one.
+    pub(crate) picture: Option<Picture>,
+}
+
+/// A value that can be shown alone or in a group. It cannot be named outside this crate.
+pub trait Render {
+    /// Renders to about `room` bytes of HTML at most.
+    fn page(&self, room: usize) -> Page;
+
+    /// The tensor and any name paired with it, if this value is no more than that.
+    fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
+        None
+    }
+
+    /// The bare pixels, as a PNG file, of a display that is made of them.
+    fn png(&self) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+impl<T: Render + ?Sized> Render for &T {
+    fn page(&self, room: usize) -> Page {
+        (**self).page(room)
+    }
+
+    fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
+        (**self).as_tensor()
+    }
+}
+
+impl Page {
+    /// Puts the title above the text and the HTML, and a frame around the HTML.
+    pub(crate) fn framed(mut self) -> Self {
+        self.html = html::frame(&(html::heading(self.title.as_deref()) + &self.html));
+        if let Some(title) = &self.title {
+            self.text = format!("{title}\n{}", self.text);
+            self.labels.insert(0, title.clone());
+        }
+        self
+    }
+
+    /// Adds a line of small print to both the text and the HTML.
+    pub(crate) fn note(&mut self, note: &str) {
+        self.html += &html::note(note);
+        self.text += &format!("\n{note}");
+    }
+
+    pub(crate) fn into_bundle(self) -> Bundle {
+        Bundle::text(self.text)
+            .with("text/html", self.html)
+            .with(record::TENSOR_MIME, record::document(self.view, self.labels, self.records))
+    }
+}
+
+/// A display in every form that a front end may want.
+pub(crate) fn bundle(display: &dyn Render) -> Bundle {
+    display.page(ROOM).into_bundle()
+}
+
+/// Calls `make` with ever less room, until the `size` of what it makes is within `room` or stops mattering.
+pub(crate) fn fit<T>(room: usize, size: impl Fn(&T) -> usize, make: impl Fn(usize) -> T) -> T {
+    const LEAST_ROOM: usize = 500;
+    let mut offered = room;
+    loop {
+        let made = make(offered);
+        if size(&made) <= room || offered <= LEAST_ROOM {
+            return made;
+        }
+        offered = (offered as f64 * (room as f64 / size(&made) as f64).min(0.85)) as usize;
+    }
+}
+
+/// Writes a display in the format that the extension of `path` names.
+pub(crate) fn save(display: &dyn Render, path: &Path) -> Result<()> {
+    let refusal = |why: &str| Error::new(format!("cannot save {}: {why}", path.display()));
+    let content = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("html" | "htm") => html::document(&display.page(ROOM).html).into_bytes(),
+        Some("txt") => (display.page(ROOM).text + "\n").into_bytes(),
+        Some("svg") => {
+            let Page { picture, title, .. } = display.page(ROOM);
+            let picture =
+                picture.ok_or_else(|| refusal("this display is not a drawing; use .html or .txt"))?;
+            title.map_or_else(|| picture.svg(), |title| picture.titled(&title).svg()).into_bytes()
+        }
+        Some("png") => {
+            display.png().ok_or_else(|| refusal("only heatmaps and images have pixels; use .svg or .html"))?
+        }
+        _ => return Err(refusal("the name must end in .html, .svg, .png or .txt")),
+    };
+    std::fs::write(path, content).map_err(|error| refusal(&error.to_string()))
+}
+
+/// Checks a range that the user gave.
+#[track_caller]
+pub(crate) fn checked_range(low: f64, high: f64) -> (f64, f64) {
+    assert!(
+        low < high && low.is_finite() && high.is_finite(),
+        "range: expected two finite numbers, the lower first, but got {low} and {high}"
+    );
+    (low, high)
+}
+
+/// A range as a label of the machine-readable form: rounded, since it is often computed from the data.
+pub(crate) fn describe_range((low, high): (f64, f64)) -> String {
+    format!("range {} to {}", brief(low), brief(high))
+}
+
+/// Gives a builder that has a `title` field and implements [`Render`] all that builders have in common.
+macro_rules! builder {
+    ($name:ty) => {
+        impl $name {
+            /// Sets the title.
+            pub fn title(mut self, title: impl AsRef<str>) -> Self {
+                self.title = Some($crate::render::draw::html::clip_title(title.as_ref()));
+                self
+            }
+
+            /// Writes this display to a file ending in `.html` or `.txt`; for a drawing also `.svg`; for a
+            /// heatmap or an image also `.png`, which holds the pixels alone.
+            pub fn save(&self, path: impl AsRef<std::path::Path>) -> $crate::Result<()> {
+                $crate::render::displays::page::save(self, path.as_ref())
+            }
+        }
+
+        impl $crate::base::host::Show for $name {
+            fn show(&self) -> $crate::base::host::Bundle {
+                $crate::render::displays::page::bundle(self)
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str(&self.page($crate::render::displays::page::ROOM).text)
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}

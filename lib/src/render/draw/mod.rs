@@ -1,0 +1,8 @@
+//! Colours, numbers, markup, pictures and charts. Nothing here reads a tensor.
+
+pub(super) mod chart;
+pub(super) mod color;
+pub(super) mod html;
+pub(super) mod number;
+pub(super) mod picture;
+pub(super) mod terminal;

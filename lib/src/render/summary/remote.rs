@@ -1,0 +1,102 @@
+//! Summarises a tensor on its device, with tensor ops, so that only the results are moved.
+//!
+//! These are the passes of `scan`, and give the same numbers up to rounding. They take one block at a time,
+//! which keeps their temporaries small.
+
+use std::ops::Range;
+
+use super::stats::{
+    CHUNK, Frame, NEARLY_HALF, Span, Sums, Survey, Tally, WEIGHTS, chunk_key, chunk_weight, key,
+};
+use crate::{DType, Device, Element, Tensor};
+
+/// The elements of a packed tensor at `places`, in main memory.
+pub(crate) fn pick(packed: &Tensor, places: &[usize]) -> Tensor {
+    packed.flatten().index_select(0, Tensor::new(places).to(packed.device())).to(Device::Cpu)
+}
+
+pub(crate) fn survey(packed: &Tensor, range: Range<usize>) -> Survey {
+    let block = packed.flatten().narrow(0, range.start, range.len());
+    let mut survey = Survey { range: range.clone(), ..Survey::default() };
+    let hash = |codes: &Tensor| {
+        weighted_sum::<i64>(codes, &range, |weight| key(weight) as i64, |chunk| chunk_key(chunk) as i64)
+            as u64
+    };
+    if !block.dtype().is_float() {
+        let block = block.to(DType::I64);
+        let (min, max) = (block.min().item::<i64>(), block.max().item::<i64>());
+        let spans = vec![Span { min: min as f64, max: max as f64, all_finite: true }];
+        return Survey { spans, wide: Some((min, max)), hash: hash(&block), ..survey };
+    }
+
+    let (finite, nan) = (block.isfinite(), block.isnan());
+    let all_finite = finite.all().item();
+    let (min, max) =
+        (finite.where_(&block, f64::INFINITY).min(), finite.where_(&block, f64::NEG_INFINITY).max());
+    survey.spans.push(Span { min: min.item(), max: max.item(), all_finite });
+    if !all_finite {
+        let (special, infinite) = (finite.logical_not(), finite.logical_or(&nan).logical_not());
+        let tally = |mask: &Tensor| {
+            let first = || range.start + mask.to(DType::U8).argmax().item::<usize>();
+            Some(mask.sum().item()).filter(|&count| count > 0).map(|count| Tally { count, first: first() })
+        };
+        (survey.nan, survey.inf) = (tally(&nan), tally(&infinite));
+        survey.hash = hash(&(special.to(DType::I64) + &infinite + block.ge(f64::INFINITY)));
+    }
+    survey
+}
+
+pub(crate) fn sums(packed: &Tensor, range: Range<usize>, frame: &Frame) -> Sums {
+    let block = packed.flatten().narrow(0, range.start, range.len()).to(DType::F64);
+    let finite = block.isfinite();
+    let values = finite.where_(&block * frame.scale, 0.0);
+    let offsets = finite.where_(&values - frame.centre, 0.0);
+
+    let position = (&values - frame.low * frame.scale) * frame.per_bin() - NEARLY_HALF;
+    let inside = block.ge(frame.low).logical_and(&block.le(frame.high));
+    let bins =
+        inside.where_(position.minimum((frame.bins - 1) as f64).round(), frame.bins as f64).to(DType::I64);
+    Sums {
+        values: values.sum().item(),
+        squares: (&values * &values).sum().item(),
+        offsets: offsets.sum().item(),
+        deviations: (&offsets * &offsets).sum().item(),
+        projection: weighted_sum(&values, &range, |weight| weight, chunk_weight),
+        counts: bins.new_zeros([frame.bins + 1]).scatter_add(0, &bins, 1).to_vec(),
+    }
+}
+
+/// The sum of the elements of `range`, each times the weights of its place in its chunk and of that chunk.
+fn weighted_sum<T: Element>(
+    block: &Tensor,
+    range: &Range<usize>,
+    of_place: fn(f64) -> T,
+    of_chunk: fn(usize) -> T,
+) -> T {
+    let chunks = range.start / CHUNK..range.end.div_ceil(CHUNK);
+    let rows = block.pad([0, chunks.len() * CHUNK - range.len()]).view([chunks.len(), CHUNK]);
+    let upload = |weights: Vec<T>| Tensor::from_vec(weights, [-1]).to(block.device());
+    let per_chunk = (rows * upload(WEIGHTS.iter().copied().map(of_place).collect())).sum_dim(1);
+    (per_chunk * upload(chunks.map(of_chunk).collect())).sum().item()
+}
+
+/// The least and the greatest element of each block of a matrix; NaN for a block that holds one.
+pub(crate) fn block_extremes(matrix: &Tensor, (height, width): (usize, usize)) -> Vec<[f64; 2]> {
+    let reduce = |extreme: fn(&Tensor, usize) -> Tensor| {
+        // The last run along an axis may be short, so it is reduced by itself.
+        let along = |tensor: Tensor, (axis, size): (usize, usize)| {
+            let (len, size) = (tensor.dims()[axis], size.min(tensor.dims()[axis]));
+            let whole = extreme(&tensor.unfold(axis, size, size), 2);
+            match len % size {
+                0 => whole,
+                rest => Tensor::cat(
+                    [whole, extreme(&tensor.narrow(axis, len - rest, rest), axis).unsqueeze(axis)],
+                    axis,
+                ),
+            }
+        };
+        [(1, width), (0, height)].into_iter().fold(matrix.shallow_clone(), along).to_vec::<f64>()
+    };
+    let (least, greatest) = (reduce(|x, axis| x.min_dim(axis)), reduce(|x, axis| x.max_dim(axis)));
+    least.into_iter().zip(greatest).map(Into::into).collect()
+}

@@ -1,0 +1,287 @@
+//! Statistics over all of a tensor's elements, and the digest by which notebook tests compare it.
+//!
+//! One pass finds the range and a second does the rest. Work is cut by position alone, so that results do not
+//! depend on the number of threads.
+
+use std::ops::Range;
+
+use super::remote;
+use super::source::Source;
+use crate::base::parallel::map_ranges;
+use crate::render::draw::number::{Value, brief, within};
+use crate::{DType, Scalar};
+
+/// The elements handled at a time. It is part of the stored format, as are `MAX_BLOCKS`, `mix` and `weight`.
+pub(crate) const CHUNK: usize = 1024;
+const MAX_BLOCKS: usize = 16;
+/// A bin's number fits a byte, with one value to spare.
+pub(crate) const MAX_BINS: usize = 255;
+/// Taken off a position before it is rounded to a bin, so that a value on an edge falls in the bin above.
+pub(crate) const NEARLY_HALF: f64 = 0.499_999_999;
+
+pub(crate) struct Stats {
+    pub finite: Option<Finite>,
+    pub nan: Option<Tally>,
+    pub inf: Option<Tally>,
+    /// One for each chunk of a source in main memory.
+    pub spans: Vec<Span>,
+    pub blocks: Vec<Block>,
+}
+
+/// Statistics of the finite elements.
+pub(crate) struct Finite {
+    pub count: usize,
+    pub min: Value,
+    pub max: Value,
+    pub mean: f64,
+    /// With Bessel's correction, as `Tensor::std` has it.
+    pub std: f64,
+    pub histogram: Histogram,
+}
+
+impl Finite {
+    /// The minimum, maximum, mean and deviation, for reading.
+    pub fn spelled(&self) -> [String; 4] {
+        let range = (self.min.to_f64(), self.max.to_f64());
+        [self.min.within(range), self.max.within(range), within(self.mean, range), brief(self.std)]
+    }
+}
+
+/// Counts in equal bins from `low` to `high`.
+pub(crate) struct Histogram {
+    pub low: f64,
+    pub high: f64,
+    pub counts: Vec<usize>,
+}
+
+/// The histogram that is wanted.
+#[derive(Clone, Copy)]
+pub(crate) struct Binning {
+    pub bins: usize,
+    pub range: Option<(f64, f64)>,
+}
+
+impl Default for Binning {
+    fn default() -> Self {
+        Self { bins: 16, range: None }
+    }
+}
+
+/// How many elements are of some kind, and the position in the source of the first.
+#[derive(Clone, Copy)]
+pub(crate) struct Tally {
+    pub count: usize,
+    pub first: usize,
+}
+
+/// The least and greatest elements of a chunk that are finite.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    pub min: f64,
+    pub max: f64,
+    pub all_finite: bool,
+}
+
+/// The digest of a run of elements.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Block {
+    pub start: usize,
+    pub len: usize,
+    pub hash: u64,
+    pub norm: f64,
+    pub projection: f64,
+}
+
+impl Block {
+    /// The digest of this run and the next together.
+    pub fn join(self, next: Self) -> Self {
+        Self {
+            start: self.start,
+            len: self.len + next.len,
+            hash: self.hash.wrapping_add(next.hash),
+            norm: self.norm.hypot(next.norm),
+            projection: self.projection + next.projection,
+        }
+    }
+}
+
+type SecondPass<'a> = dyn Fn(&[Span], &Frame) -> Vec<Sums> + 'a;
+
+impl Stats {
+    pub fn new(source: &Source, binning: Binning) -> Self {
+        if source.len() == 0 {
+            return Self { finite: None, nan: None, inf: None, spans: Vec::new(), blocks: Vec::new() };
+        }
+        let len = source.len();
+        let block_len = len.div_ceil(MAX_BLOCKS).next_multiple_of(16 * CHUNK);
+        if let Some(remote) = source.remote() {
+            let ranges = || (0..len).step_by(block_len).map(|start| start..len.min(start + block_len));
+            let surveys = ranges().map(|range| remote::survey(remote, range)).collect();
+            return Self::combine(source, binning, surveys, &|_, frame| {
+                ranges().map(|range| remote::sums(remote, range, frame)).collect()
+            });
+        }
+        source.read(|elements| {
+            let surveys = map_ranges(len, block_len, |range| Survey::new(elements, range));
+            Self::combine(source, binning, surveys, &|spans, frame| {
+                map_ranges(len, block_len, |range| Sums::new(elements, range, spans, frame))
+            })
+        })
+    }
+
+    /// Joins the blocks' results from the first pass, runs the second, and joins those.
+    fn combine(source: &Source, binning: Binning, surveys: Vec<Survey>, second_pass: &SecondPass) -> Self {
+        let (len, repeats, dtype) = (source.len(), source.repeats(), source.tensor.dtype());
+        let total = |kind: fn(&Survey) -> Option<Tally>| {
+            let count = surveys.iter().filter_map(kind).map(|tally| tally.count * repeats).sum();
+            surveys.iter().find_map(kind).map(|tally| Tally { count, ..tally })
+        };
+        let (nan, inf) = (total(|survey| survey.nan), total(|survey| survey.inf));
+        let count = len * repeats - nan.iter().chain(&inf).map(|tally| tally.count).sum::<usize>();
+        let spans: Vec<Span> = surveys.iter().flat_map(|survey| &survey.spans).copied().collect();
+        let (min, max) = match count {
+            0 => (0.0, 0.0),
+            _ => spans
+                .iter()
+                .fold((f64::MAX, f64::MIN), |(min, max), span| (min.min(span.min), max.max(span.max))),
+        };
+
+        let frame = Frame::new((min, max), binning, dtype);
+        let sums = second_pass(&spans, &frame);
+        let blocks = (surveys.iter().zip(&sums))
+            .map(|(survey, sums)| Block {
+                start: survey.range.start,
+                len: survey.range.len(),
+                hash: survey.hash,
+                norm: sums.squares.sqrt() / frame.scale,
+                projection: sums.projection / frame.scale,
+            })
+            .collect();
+
+        let finite = (count > 0).then(|| {
+            let average =
+                |term: fn(&Sums) -> f64| sums.iter().map(term).sum::<f64>() / (count / repeats) as f64;
+            let mean = average(|sums| sums.values).clamp(min * frame.scale, max * frame.scale);
+            let variance = (average(|sums| sums.deviations) - average(|sums| sums.offsets).powi(2)).max(0.0);
+            let exact = |wide: Option<i64>, value| match dtype {
+                DType::Bool => Value::Bool(value != 0.0),
+                _ if dtype.is_float() => Value::new(Scalar::Float(value), dtype),
+                _ => Value::Int(wide.unwrap_or(value as i64)),
+            };
+            let in_bin = |bin: usize| sums.iter().map(|sums| sums.counts[bin] * repeats).sum();
+            Finite {
+                count,
+                min: exact(surveys.iter().filter_map(|survey| survey.wide).map(|wide| wide.0).min(), min),
+                max: exact(surveys.iter().filter_map(|survey| survey.wide).map(|wide| wide.1).max(), max),
+                mean: mean / frame.scale,
+                std: (variance * count as f64 / (count - 1).max(1) as f64).sqrt() / frame.scale,
+                histogram: Histogram {
+                    low: frame.low,
+                    high: frame.high,
+                    counts: (0..frame.bins).map(in_bin).collect(),
+                },
+            }
+        });
+        Self { finite, nan, inf, spans, blocks }
+    }
+}
+
+/// What the first pass finds in a block.
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub range: Range<usize>,
+    pub spans: Vec<Span>,
+    pub nan: Option<Tally>,
+    pub inf: Option<Tally>,
+    /// The exact range of `i64` elements.
+    pub wide: Option<(i64, i64)>,
+    pub hash: u64,
+}
+
+/// What the second pass needs from the first.
+pub(crate) struct Frame {
+    /// A power of two that brings all values near 1, so that their squares neither overflow nor vanish.
+    pub scale: f64,
+    /// The scaled value about which deviations are summed.
+    pub centre: f64,
+    pub low: f64,
+    pub high: f64,
+    pub bins: usize,
+}
+
+impl Frame {
+    fn new((min, max): (f64, f64), Binning { bins, range }: Binning, dtype: DType) -> Self {
+        let scale = (-min.abs().max(max.abs()).log2().ceil().clamp(-1000.0, 1000.0)).exp2();
+        let (low, high, bins) = match range {
+            Some((low, high)) => (low, high, bins),
+            // Each bin holds as many whole numbers as the next, or the histogram would be a comb.
+            None if !dtype.is_float() && min.abs().max(max.abs()) < 1e15 => {
+                let width = ((max - min + 1.0) / bins as f64).ceil();
+                let bins = ((max - min + 1.0) / width).ceil();
+                (min - 0.5, min - 0.5 + bins * width, bins as usize)
+            }
+            None => (min, max, if min == max { 1 } else { bins }),
+        };
+        Self { scale, centre: (min * scale + max * scale) / 2.0, low, high, bins }
+    }
+
+    /// The bins in one unit of the scaled values.
+    pub fn per_bin(&self) -> f64 {
+        self.bins as f64 / (self.high * self.scale - self.low * self.scale).max(f64::MIN_POSITIVE * 256.0)
+    }
+}
+
+/// What the second pass sums over the scaled, finite elements of a block.
+#[derive(Default)]
+pub(crate) struct Sums {
+    pub values: f64,
+    pub squares: f64,
+    /// Of distances from the frame's centre, and of their squares.
+    pub offsets: f64,
+    pub deviations: f64,
+    pub projection: f64,
+    pub counts: Vec<usize>,
+}
+
+/// Scrambles a counter: the output step of SplitMix64.
+pub(crate) const fn mix(counter: u64) -> u64 {
+    let bits = counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+/// A pseudo-random number of either sign, from 0.71 to 1 in size, so that a product of two is at least a
+/// half.
+const fn weight(counter: u64) -> f64 {
+    let bits = mix(counter);
+    let size = 0.71 + 0.29 * (bits >> 11) as f64 / (1u64 << 53) as f64;
+    if bits & 1 == 0 { size } else { -size }
+}
+
+/// The weight of a chunk in a projection.
+pub(crate) fn chunk_weight(chunk: usize) -> f64 {
+    weight((CHUNK + chunk) as u64)
+}
+
+/// The weight of a chunk in a hash.
+pub(crate) fn chunk_key(chunk: usize) -> u64 {
+    mix(chunk as u64) | 1
+}
+
+/// The weight in a hash of the place in a chunk that has `weight` in a projection. Being odd, it lets no
+/// change cancel itself.
+#[inline(always)]
+pub(crate) fn key(weight: f64) -> u64 {
+    weight.to_bits() | 1
+}
+
+/// An element's weight in a projection is that of its place in its chunk, times that of the chunk.
+pub(crate) static WEIGHTS: [f64; CHUNK] = {
+    let (mut weights, mut place) = ([0.0; CHUNK], 0);
+    while place < CHUNK {
+        weights[place] = weight(place as u64);
+        place += 1;
+    }
+    weights
+};
