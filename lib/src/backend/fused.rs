@@ -29,6 +29,11 @@ pub(crate) struct Slide {
 }
 
 impl Slide {
+    /// How many places a window spans, with the gaps between its taps.
+    pub fn reach(&self) -> usize {
+        self.dilation * (self.kernel - 1) + 1
+    }
+
     /// The outputs whose window has `tap` inside the input, and where that tap is for the first of them.
     pub fn inside(&self, tap: usize) -> (std::ops::Range<usize>, usize) {
         let reach = tap * self.dilation;

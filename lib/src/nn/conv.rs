@@ -1,63 +1,27 @@
-//! Two-dimensional convolution, and the sliding windows that pooling shares with it.
+//! Convolution and transposed convolution, of signals and of images.
 
-use crate::backend::{Conv, Fused, Kernel, Part, Slide, Windows};
-use crate::base::error::{OrPanic, bail, ensure};
-use crate::layout::{Ints, list};
-use crate::ops::Padding;
+use super::sliding::Sliding;
+use crate::backend::{Conv, Fused, Kernel, Part, Slide};
+use crate::base::error::OrPanic;
+use crate::layout::Ints;
 use crate::ops::argument::check_devices;
 use crate::ops::record::{input, pause_recording};
 use crate::{Result, Tensor, s};
 
-const OP: &str = "conv2d";
 /// The most partial sums of a weight's gradient. It is fixed, so the result does not depend on the threads.
 const MAX_PIECES: usize = 8;
 
-/// The settings of sliding windows as callers give them: one number, or one each for height and width.
-pub(super) struct Sliding<'a> {
-    pub kernel: &'a dyn Ints,
-    pub stride: &'a dyn Ints,
-    pub padding: &'a dyn Ints,
-    pub dilation: &'a dyn Ints,
-}
-
-impl Sliding<'_> {
-    /// The windows over images of `shape`.
-    pub fn over(&self, shape: &[usize]) -> Result<Windows> {
-        ensure!(
-            matches!(shape.len(), 3 | 4),
-            "shape {shape:?} is not [batch, channels, height, width] or one image"
-        );
-        let pair = |name: &str, values: &dyn Ints, least: isize| match *list(values) {
-            [both] if (least..1 << 31).contains(&both) => Ok([both as usize; 2]),
-            [a, b] if a.min(b) >= least && a.max(b) < 1 << 31 => Ok([a as usize, b as usize]),
-            ref values => bail!("the {name} must be one or two numbers from {least} up, not {values:?}"),
-        };
-        let (kernel, stride) = (pair("kernel size", self.kernel, 1)?, pair("stride", self.stride, 1)?);
-        let (padding, dilation) = (pair("padding", self.padding, 0)?, pair("dilation", self.dilation, 1)?);
-        let slide = |at: usize| {
-            let (input, reach) = (shape[shape.len() - 2 + at], dilation[at] * (kernel[at] - 1) + 1);
-            let padded = input + 2 * padding[at];
-            ensure!(
-                input > 0 && reach <= padded,
-                "a window of {kernel:?} does not fit in shape {shape:?} with padding {padding:?}"
-            );
-            let output = (padded - reach) / stride[at] + 1;
-            Ok(Slide {
-                input,
-                output,
-                kernel: kernel[at],
-                stride: stride[at],
-                padding: padding[at],
-                dilation: dilation[at],
-            })
-        };
-        Ok([slide(0)?, slide(1)?])
-    }
+/// Which convolution a caller asked for.
+#[derive(Clone, Copy)]
+enum Kind<'a> {
+    Plain,
+    Transposed { output_padding: &'a dyn Ints },
 }
 
 impl Tensor {
-    /// The convolution of images `[batch, channels, height, width]` with a weight `[outputs, channels, height,
-    /// width]`. The bias may be `None`. `stride` and `padding` are one number, or one each for height and width.
+    /// The convolution of images `[batch, channels, height, width]` with a weight
+    /// `[outputs, channels, height, width]`. The bias may be `None`.
+    /// `stride` and `padding` are one number, or one each for height and width.
     #[track_caller]
     pub fn conv2d<'a>(
         &self,
@@ -66,7 +30,7 @@ impl Tensor {
         stride: impl Ints,
         padding: impl Ints,
     ) -> Self {
-        self.convolved(weight, bias.into(), [&stride, &padding, &1], 1)
+        self.convolved(2, Kind::Plain, weight, bias.into(), [&stride, &padding, &1], 1)
     }
 
     /// As [`conv2d`](Self::conv2d), with gaps between the taps, and channels in groups that do not mix.
@@ -80,81 +44,198 @@ impl Tensor {
         dilation: impl Ints,
         groups: usize,
     ) -> Self {
-        self.convolved(weight, bias.into(), [&stride, &padding, &dilation], groups)
+        self.convolved(2, Kind::Plain, weight, bias.into(), [&stride, &padding, &dilation], groups)
+    }
+
+    /// The convolution of signals `[batch, channels, length]` with a weight
+    /// `[outputs, channels, length]`. The bias may be `None`.
+    #[track_caller]
+    pub fn conv1d<'a>(
+        &self,
+        weight: &Tensor,
+        bias: impl Into<Option<&'a Tensor>>,
+        stride: impl Ints,
+        padding: impl Ints,
+    ) -> Self {
+        self.convolved(1, Kind::Plain, weight, bias.into(), [&stride, &padding, &1], 1)
+    }
+
+    /// As [`conv1d`](Self::conv1d), with gaps between the taps, and channels in groups that do not mix.
+    #[track_caller]
+    pub fn conv1d_with<'a>(
+        &self,
+        weight: &Tensor,
+        bias: impl Into<Option<&'a Tensor>>,
+        stride: impl Ints,
+        padding: impl Ints,
+        dilation: impl Ints,
+        groups: usize,
+    ) -> Self {
+        self.convolved(1, Kind::Plain, weight, bias.into(), [&stride, &padding, &dilation], groups)
+    }
+
+    /// The transpose of [`conv2d`](Self::conv2d), which enlarges its input by `stride`. The weight is
+    /// `[channels, outputs, height, width]`.
+    #[track_caller]
+    pub fn conv_transpose2d<'a>(
+        &self,
+        weight: &Tensor,
+        bias: impl Into<Option<&'a Tensor>>,
+        stride: impl Ints,
+        padding: impl Ints,
+    ) -> Self {
+        let kind = Kind::Transposed { output_padding: &0 };
+        self.convolved(2, kind, weight, bias.into(), [&stride, &padding, &1], 1)
+    }
+
+    /// As [`conv_transpose2d`](Self::conv_transpose2d), with `output_padding` more results at the end of each
+    /// axis, groups and dilation.
+    #[track_caller]
+    #[expect(clippy::too_many_arguments, reason = "PyTorch's arguments")]
+    pub fn conv_transpose2d_with<'a>(
+        &self,
+        weight: &Tensor,
+        bias: impl Into<Option<&'a Tensor>>,
+        stride: impl Ints,
+        padding: impl Ints,
+        output_padding: impl Ints,
+        groups: usize,
+        dilation: impl Ints,
+    ) -> Self {
+        let kind = Kind::Transposed { output_padding: &output_padding };
+        self.convolved(2, kind, weight, bias.into(), [&stride, &padding, &dilation], groups)
+    }
+
+    /// The transpose of [`conv1d`](Self::conv1d), which enlarges its input by `stride`. The weight is
+    /// `[channels, outputs, length]`.
+    #[track_caller]
+    pub fn conv_transpose1d<'a>(
+        &self,
+        weight: &Tensor,
+        bias: impl Into<Option<&'a Tensor>>,
+        stride: impl Ints,
+        padding: impl Ints,
+    ) -> Self {
+        let kind = Kind::Transposed { output_padding: &0 };
+        self.convolved(1, kind, weight, bias.into(), [&stride, &padding, &1], 1)
+    }
+
+    /// As [`conv_transpose1d`](Self::conv_transpose1d), with `output_padding` more results at the end of each
+    /// axis, groups and dilation.
+    #[track_caller]
+    #[expect(clippy::too_many_arguments, reason = "PyTorch's arguments")]
+    pub fn conv_transpose1d_with<'a>(
+        &self,
+        weight: &Tensor,
+        bias: impl Into<Option<&'a Tensor>>,
+        stride: impl Ints,
+        padding: impl Ints,
+        output_padding: impl Ints,
+        groups: usize,
+        dilation: impl Ints,
+    ) -> Self {
+        let kind = Kind::Transposed { output_padding: &output_padding };
+        self.convolved(1, kind, weight, bias.into(), [&stride, &padding, &dilation], groups)
     }
 
     #[track_caller]
     fn convolved(
         &self,
+        axes: usize,
+        kind: Kind,
         weight: &Self,
         bias: Option<&Self>,
         [stride, padding, dilation]: [&dyn Ints; 3],
         groups: usize,
     ) -> Self {
-        check_devices(OP, [self, weight]);
+        let is_transposed = matches!(kind, Kind::Transposed { .. });
+        let op = [["conv1d", "conv2d"], ["conv_transpose1d", "conv_transpose2d"]][usize::from(is_transposed)]
+            [axes - 1];
+        check_devices(op, [self, weight]);
         let (shape, weights) = (self.dims(), weight.dims());
-        let &[outputs, inputs, height, width] = weights else {
-            panic!("{OP}: the weight has shape {weights:?}, not [outputs, channels, height, width]")
-        };
-        let windows =
-            Sliding { kernel: &[height, width], stride, padding, dilation }.over(shape).or_panic(OP);
-        let channels = shape[shape.len() - 3];
         assert!(
-            groups > 0 && inputs.checked_mul(groups) == Some(channels) && outputs.is_multiple_of(groups),
-            "{OP}: shape {shape:?} has {channels} channels, which do not suit a weight of shape {weights:?} in {groups} \
-             group(s): each group reads {inputs}, and the groups share the {outputs} outputs equally"
+            weights.len() == axes + 2,
+            "{op}: the weight has shape {weights:?}, not [{}, {}]",
+            if is_transposed { "channels, outputs" } else { "outputs, channels" },
+            if axes == 1 { "length" } else { "height, width" }
+        );
+        let sliding = Sliding { axes, kernel: &&weights[2..], stride, padding, dilation };
+        let windows = match kind {
+            Kind::Plain => sliding.over(shape),
+            Kind::Transposed { output_padding } => sliding.giving(shape, output_padding),
+        };
+        let (windows, channels) = (windows.or_panic(op), shape[shape.len() - axes - 1]);
+        let (split, per_group) = (weights[0], weights[1].saturating_mul(groups));
+        let (reads, writes) = if is_transposed { (split, per_group) } else { (per_group, split) };
+        assert!(
+            groups > 0 && reads == channels && split.is_multiple_of(groups),
+            "{op}: shape {shape:?} has {channels} channels, which do not suit a weight of shape {weights:?} in {groups} \
+             group(s): it reads {reads} channels, and the groups must share its first axis equally"
         );
         let dtype = self.dtype().promote(weight.dtype());
-        let images = if self.ndim() == 3 { self.unsqueeze(0) } else { self.shallow_clone() };
-        let (images, weight) = (images.to(dtype.compute()), weight.to(dtype.compute()));
-        let conv = Conv { batch: images.dims()[0], groups, inputs, outputs: outputs / groups, windows };
-        let output = match images.can_fuse() && dtype.is_float() && weight.numel() > 0 {
-            true => fused(conv, Part::Output, [&images, &weight]),
-            false => composed(conv, &images, &weight),
+        let images = self.as_images(axes).to(dtype.compute());
+        let weight = weight.as_images(axes).to(dtype.compute());
+        let conv =
+            Conv { batch: images.dims()[0], groups, inputs: weights[1], outputs: split / groups, windows };
+        let output = match (images.can_fuse() && dtype.is_float() && weight.numel() > 0, is_transposed) {
+            (true, false) => fused(op, conv, Part::Output, [&images, &weight]),
+            (true, true) => fused(op, conv, Part::Input, [&weight, &images]),
+            (false, false) => composed(op, conv, &images, &weight),
+            (false, true) => composed_transpose(op, conv, &images, &weight),
         };
-        let output = output.with_bias(OP, bias, outputs, 2).to(dtype);
-        if self.ndim() == 3 { output.squeeze_dim(0) } else { output }
-    }
-
-    /// The windows of padded images, as two more axes.
-    #[track_caller]
-    pub(super) fn windows(&self, [down, across]: Windows, filling: f64) -> Self {
-        let margins = [across.padding, across.padding, down.padding, down.padding];
-        let mut view = if margins == [0; 4] {
-            self.shallow_clone()
-        } else {
-            self.pad_with(margins, Padding::Constant(filling))
-        };
-        for (axis, slide) in (self.ndim() - 2..).zip([down, across]) {
-            view = view.unfold(axis, slide.dilation * (slide.kernel - 1) + 1, slide.stride);
-        }
-        view
+        output.with_bias(op, bias, writes, 2).to(dtype).with_axes_of(self, axes)
     }
 }
 
+/// Copies each window to a column, and multiplies.
 #[track_caller]
-fn composed(conv: Conv, images: &Tensor, weight: &Tensor) -> Tensor {
+fn composed(op: &'static str, conv: Conv, images: &Tensor, weight: &Tensor) -> Tensor {
     let Conv { batch, groups, inputs, outputs, windows: [down, across] } = conv;
     let window = inputs * down.kernel * across.kernel;
     let taps =
         images.windows(conv.windows, 0.0).slice(s![.., .., .., .., ..;down.dilation, ..;across.dilation]);
     let columns =
         taps.permute([0, 1, 4, 5, 2, 3]).reshape([batch, groups, window, down.output * across.output]);
-    let product = weight.reshape([groups, outputs, window]).product(OP, &columns);
+    let product = weight.reshape([groups, outputs, window]).product(op, &columns);
     product.reshape([batch, groups * outputs, down.output, across.output])
+}
+
+/// The transpose of `conv`: puts zeros between the pixels, and convolves with the mirrored weight.
+#[track_caller]
+fn composed_transpose(op: &'static str, conv: Conv, images: &Tensor, weight: &Tensor) -> Tensor {
+    let Conv { batch, groups, inputs, outputs, windows: [down, across] } = conv;
+    let spread = images.reshape([batch, groups * outputs, down.output, 1, across.output, 1]);
+    let spread = spread.pad([0, across.stride - 1, 0, 0, 0, down.stride - 1]);
+    let spread =
+        spread.reshape([batch, groups * outputs, down.output * down.stride, across.output * across.stride]);
+    let margins = |slide: Slide| [slide.reach() - 1, slide.reach() + slide.dilation];
+    let mut padded = spread.pad([margins(across), margins(down)].concat());
+    let windows = conv.windows.map(|slide| Slide {
+        input: slide.input + slide.reach() - 1,
+        output: slide.input,
+        stride: 1,
+        padding: 0,
+        ..slide
+    });
+    for (axis, (slide, original)) in (2..).zip(windows.iter().zip(conv.windows)) {
+        padded = padded.narrow(axis, original.padding, slide.input);
+    }
+    let mirrored =
+        weight.flip([2, 3]).reshape([groups, outputs, inputs, down.kernel, across.kernel]).transpose(1, 2);
+    composed(op, Conv { inputs: outputs, outputs: inputs, windows, ..conv }, &padded, &mirrored)
 }
 
 /// One part of a convolution from the other two, which come in the order of [`Part`].
 #[track_caller]
-fn fused(conv: Conv, part: Part, given: [&Tensor; 2]) -> Tensor {
+fn fused(op: &'static str, conv: Conv, part: Part, given: [&Tensor; 2]) -> Tensor {
     let others = |part| -> Vec<Part> {
         [Part::Input, Part::Weight, Part::Output].into_iter().filter(|other| *other != part).collect()
     };
-    launch(conv, part, given).or_panic(OP).record(OP, &given, &[input(1), input(0)], move |backward, at| {
+    launch(conv, part, given).or_panic(op).record(op, &given, &[input(1), input(0)], move |backward, at| {
         // The gradient of one given part comes from the other, with this result's gradient in the result's place.
         let (wanted, other) = (others(part)[at], backward.input(1 - at));
         let given = if others(wanted)[0] == part { [backward.grad, &other] } else { [&other, backward.grad] };
-        fused(conv, wanted, given)
+        fused(op, conv, wanted, given)
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod inputs;
+mod networks;
 mod oracle;
 mod table;
 mod training;

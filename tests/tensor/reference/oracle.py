@@ -9,6 +9,7 @@ import warnings
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 DTYPES = {
     "bool": torch.bool,
@@ -52,10 +53,17 @@ def gradients(values: list[torch.Tensor], leaves: list[torch.Tensor]) -> list[to
     return list(torch.autograd.grad(terms, leaves, create_graph=True, materialize_grads=True))
 
 
+def attention(*tensors: torch.Tensor, **settings: Any) -> torch.Tensor:
+    """In the form that has second derivatives."""
+    with sdpa_kernel(SDPBackend.MATH):
+        return torch.nn.functional.scaled_dot_product_attention(*tensors, **settings, enable_gqa=True)
+
+
 def evaluate(code: str, inputs: list[torch.Tensor], order: int) -> list[torch.Tensor]:
     """The value of the last line of `code`, then its derivatives up to `order`."""
     leaves = [tensor.requires_grad_() for tensor in inputs if order and tensor.is_floating_point()]
     names = {"torch": torch, "F": torch.nn.functional, **dict(zip("abcdefg", inputs, strict=False))}
+    names["attention"] = attention
     statements, _, expression = code.rpartition("\n")
     exec(statements, names)  # noqa: S102 (the code is in the tests beside this file)
     value = eval(expression, names)

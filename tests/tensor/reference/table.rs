@@ -336,31 +336,6 @@ fn layers() {
 }
 
 #[test]
-fn images() {
-    let convolutions = rows! { [a, b, c]
-        a.conv2d(b, c, 1, 0) => "F.conv2d(a, b, c)";
-        a.conv2d(b, None, 1, 1) => "F.conv2d(a, b, None, 1, 1)";
-        a.conv2d(b, None, 1, 2) => "F.conv2d(a, b, None, 1, 2)";
-        a.conv2d(b, c, [2, 3], [4, 1]) => "F.conv2d(a, b, c, (2, 3), (4, 1))";
-        a.conv2d_with(&b.narrow(1, 0, 2), c, 1, 2, 2, 2) => "F.conv2d(a, b[:, :2], c, 1, 2, 2, 2)";
-    };
-    let sets: &[&[Input]] = &[
-        &[Unit(&[3, 4, 7, 8]), Finite(&[6, 4, 3, 2]), Unit(&[6])],
-        &[Unit(&[4, 5, 5]), Finite(&[2, 4, 1, 1]), Unit(&[2])],
-        &[Unit(&[1, 4, 45, 41]), Finite(&[2, 4, 5, 5]), Unit(&[2])],
-        &[Unit(&[0, 4, 5, 5]), Unit(&[2, 4, 3, 3]), Unit(&[2])],
-    ];
-    check(&convolutions, sets);
-    let pools = rows! { [a]
-        a.max_pool2d(2) => "F.max_pool2d(a, 2)";
-        a.max_pool2d_with([3, 2], [2, 1], 1) => "F.max_pool2d(a, (3, 2), (2, 1), 1)";
-        a.avg_pool2d([2, 3]) => "F.avg_pool2d(a if a.is_floating_point() else a.float(), (2, 3))";
-        a.avg_pool2d_with(3, 2, 1) => "F.avg_pool2d(a if a.is_floating_point() else a.float(), 3, 2, 1)";
-    };
-    check(&pools, &[&[Any(&[2, 3, 7, 8])], &[Any(&[2, 4, 39])]]);
-}
-
-#[test]
 fn constructors() {
     let rows = rows! { []
         Tensor::arange(7) => "torch.arange(7)";
