@@ -37,6 +37,9 @@ pub use dtype::{DType, Element, Scalar, Stored};
 pub use half;
 pub use interop::{dlpack, torch};
 pub use layout::{Layout, Shape, Strides};
+#[doc(hidden)]
+pub use ops::index::subscript;
+pub use ops::index::subscript::{Selection, Subscript};
 pub use ops::{Operand, Padding, Target, Tensors, manual_seed};
 pub use plotters;
 pub use storage::Storage;
@@ -53,7 +56,7 @@ pub mod prelude {
 
     pub use crate::base::host::Show;
     pub use crate::devices::Stream;
-    pub use crate::io::{Csv, NamedTensors, TensorFile};
+    pub use crate::io::{Csv, NamedTensors, Table, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
     pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};
     pub use crate::render::{

@@ -110,9 +110,9 @@ fn a_bad_index_is_reported_once_at_the_next_wait() {
     let (device, _turn) = device();
     let x = Tensor::arange(5).to(device);
     let picked = x.index_select(0, Tensor::new([1i64, 9]).to(device));
-    assert_mentions(panic_of(|| picked.to_vec::<i64>()), &["earlier gather", "index 9", "size 5"]);
-    let _ = x.scatter(0, &Tensor::new([-1i64]).to(device), 3);
-    assert_mentions(device.synchronize().unwrap_err(), &["earlier scatter", "index -1"]);
+    assert_mentions(panic_of(|| picked.to_vec::<i64>()), &["earlier index_select", "index 9", "size 5"]);
+    let _ = x.scatter(0, &Tensor::new([-6i64]).to(device), 3);
+    assert_mentions(device.synchronize().unwrap_err(), &["earlier scatter", "index -6"]);
     assert_eq!(x.to_vec::<i64>(), [0, 1, 2, 3, 4]);
 }
 

@@ -95,7 +95,7 @@ def test_two_gpus_and_a_bad_ordinal(gpu, tmp_path):
 def test_a_late_error_belongs_to_the_cell_that_caused_it(kernel):
     kernel.execute("let x = Tensor::arange(3).to(Device::Sim(0));")
     cell = kernel.execute("x.index_select(0, &x + 7);")
-    assert "earlier gather on sim:0" in cell.reply["evalue"]
+    assert "earlier index_select on sim:0" in cell.reply["evalue"]
     assert kernel.execute("x.to_vec::<i64>()").result == "[0, 1, 2]"
 
 

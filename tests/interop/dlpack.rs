@@ -157,3 +157,22 @@ fn read_only_memory_stays_read_only() -> Result<()> {
 fn an_export_never_cuts_a_gradient() {
     assert_says(Tensor::ones([2]).with_grad().to_dlpack(), "detach()");
 }
+
+#[test]
+fn memory_that_comes_back_keeps_its_lock_and_its_version() -> Result<()> {
+    let a = Tensor::ones([4]);
+    let b = Tensor::from_dlpack(a.narrow(0, 1, 3).to_dlpack()?)?;
+    let c = Tensor::from_dlpack(b.to_dlpack()?)?;
+    for (read, written) in [(&a, &b), (&b, &a), (&a, &c), (&c, &b)] {
+        assert_panics(|| read.with_slice(|_: &[f32]| written.with_slice_mut(|_: &mut [f32]| ())), "lent out");
+    }
+    assert_panics(
+        || a.with_slice(|_: &[f32]| _ = Tensor::from_dlpack(a.to_dlpack().unwrap()).unwrap().fill_(0)),
+        "lent out",
+    );
+    let loss = a.with_grad().square().sum();
+    b.add_(&c);
+    assert_eq!(a.to_vec::<f32>(), [1.0, 2.0, 2.0, 2.0]);
+    assert_panics(|| loss.backward(), "changed in place");
+    Ok(())
+}

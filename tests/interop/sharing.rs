@@ -110,3 +110,13 @@ fn threads_take_turns_at_one_tensor() {
     });
     assert_eq!(count.to_vec::<f32>(), [2000.0; 64]);
 }
+
+#[test]
+fn memory_that_torch_gives_twice_has_one_lock() -> Result<()> {
+    let w = Handle::new(&Tensor::ones([2]))?.with_grad()?;
+    w.call("mul", (&w,))?.call("sum", ())?.backward()?;
+    let (first, second) = (w.grad()?.unwrap(), w.grad()?.unwrap());
+    assert_eq!(first.data_ptr(), second.data_ptr());
+    assert_panics(|| first.with_slice(|_: &[f32]| second.with_slice_mut(|_: &mut [f32]| ())), "lent out");
+    Ok(())
+}

@@ -3,6 +3,7 @@
 mod broken;
 mod peer;
 mod reading;
+mod table;
 mod text;
 mod writing;
 

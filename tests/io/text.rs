@@ -44,6 +44,8 @@ fn every_spelling_of_a_table_reads_alike() {
         ",a,b\n0,0.5,-2\n1,1234.25,4\n",
         ",0,1\n0,0.5,-2\n1,1234.25,4\n",
         ",a,b\ncat,0.5,-2\ndog,1234.25,4\n",
+        "# made today, 2024\n# a,b\n0.5,-2\n# one, two\n#three\n1234.25,4\n",
+        "Author,Ada\n\na,b\n---,---\n0.5,-2\n1234.25,4\n",
         ",,0.5,-2\n,,1234.25,4\n",
     ] {
         assert_table(load(text), 2, &values, text);
@@ -86,6 +88,16 @@ fn what_is_wrong_or_ambiguous_is_named_with_its_line() {
         ("weight\n1,5\n2,25\n", "line 2: `1,5` may be one number or two"),
         ("weight\nabout 1\n2\n", "line 2: `about 1`"),
         ("weight\n#REF!\n2\n", "line 2: `#REF!`"),
+        ("x,y\nlost,row\n2,3\n", "line 2: `lost` in column `x`"),
+        ("x,y\n-,-\n2,3\n", "line 2: `-` in column `x`"),
+        ("-,-\n2,3\n", "line 1: `-` in column 1"),
+        ("x,y\nlost\n2,3\n", "line 2: `lost`"),
+        ("time,mass\ns,kg\n2,3\n", "skip_lines(2)"),
+        ("weight\nunknown\n2\n", "line 2: `unknown`"),
+        ("x,y\n#1,2\n3,4\n", "line 2: `#1`"),
+        ("1,2\n# 3,4\n", "skip_comments()"),
+        ("1 2\n#ff0000 4\n", "line 2: `#ff0000`"),
+        ("colour,n\n#fff,1\n#000,2\n", "line 2: `#fff` in column `colour`"),
         ("just words\n", "no row of numbers"),
     ] {
         assert_says(load(text), cause);
@@ -97,6 +109,9 @@ fn options_settle_what_the_file_leaves_open() {
     for (options, text, columns, values) in [
         (Csv::new().decimal(','), "weight\n1,5\n2\n", 1, [1.5, 2.0]),
         (Csv::new().delimiter(','), "Title\n1,5\n", 2, [1.0, 5.0]),
+        (Csv::new().skip_comments(), "1,2\n# 3,4\n", 2, [1.0, 2.0]),
+        (Csv::new().skip_lines(2), "time,mass\ns,kg\n2,3\n", 2, [2.0, 3.0]),
+        (Csv::new().columns(["x"]), "# x,y\n1,5\n2,6\n", 1, [1.0, 2.0]),
         (Csv::new().decimal(','), "1.234;2", 2, [1234.0, 2.0]),
         (Csv::new().skip_lines(1), "2020,2021\n1,2\n", 2, [1.0, 2.0]),
         (Csv::new().columns(["B", "a"]), "Pets\nname;a;b\n\"cat; tabby\";1;2,5\n", 2, [2.5, 1.0]),
@@ -104,4 +119,18 @@ fn options_settle_what_the_file_leaves_open() {
         assert_table(load_with(&options, text), columns, &values, text);
     }
     assert_says(load_with(&Csv::new().columns(["c"]), "a,b\n1,2\n"), "column names [\"c\"]");
+}
+
+#[test]
+fn no_row_is_dropped_in_silence() {
+    let likes = Csv::new().columns(["likes"]);
+    for text in [
+        "tag,likes\n#rust,10\npython,20\n#ml,30\n",
+        "#,likes\n#1,10\n# 2,20\n\"#3\",30\n",
+        "tag likes\n#rust 10\n# a remark\n#c 20\n#ml 30\n",
+    ] {
+        assert_table(load_with(&likes, text), 1, &[10.0, 20.0, 30.0], text);
+    }
+    assert_table(load("x,y\n?,?\n2,3\n"), 2, &[f64::NAN, f64::NAN, 2.0, 3.0], "question marks");
+    assert_says(load_with(&likes, "likes,tag\n1,\"a\n2,b\n3,c\n"), "line 2: a quote opens");
 }

@@ -170,3 +170,14 @@ fn gradients_cross_a_matrix_product() {
     Tensor::new([[1.0f32, 2.0, 3.0]]).matmul(w.t()).mean().backward();
     assert_eq!(grad(&w), [0.5, 1.0, 1.5, 0.5, 1.0, 1.5]);
 }
+
+#[test]
+fn threads_lose_no_gradient() {
+    let (w, v) = (Tensor::ones([1000]).with_grad(), leaf([1.0]));
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| (0..500).for_each(|_| (w.sum() + &v).backward()));
+        }
+    });
+    assert_eq!((grad(&w), grad(&v)), (vec![1500.0; 1000], vec![1500.0]));
+}

@@ -46,6 +46,28 @@ fn indices() {
 }
 
 #[test]
+fn subscripts() {
+    let a = Tensor::arange(6).reshape([2, 3]);
+    assert_refused(&["slice", "index("], || a.slice(s![[0, 1]]));
+    assert_refused(&["index:", "index -3", "size 2"], || a.index(s![[0, -3]]));
+    assert_refused(&["index:", "index 3", "size 3"], || a.index(s![[0], [3]]));
+    assert_refused(&["index:", "[2]", "[3]", "pairs"], || a.index(s![[0, 1], [0, 1, 2]]));
+    assert_refused(&["index:", "mask of shape [2]", "axis 1"], || a.index(s![.., [true, false]]));
+    assert_refused(&["index:", "3 indices"], || a.index(s![0, &a.gt(0)]));
+    assert_refused(&["index:", "integers", "f64"], || a.index(s![[0.5]]));
+    assert_refused(&["index_put_", "index 2"], || a.index_put_(s![[0, 2]], 9));
+    assert_refused(&["index_put_", "[2]", "[1, 3]"], || a.index_put_(s![[0]], Tensor::new([1, 2])));
+    assert_refused(&["index_put_", "one slot"], || a.expand([2, 2, 3]).index_put_(s![[0], [1]], 9));
+    assert_refused(&["index_add_", "index 2"], || a.index_add_(0, Tensor::new([0, 2]), 1));
+    assert_refused(&["scatter_reduce", "\"amax\""], || a.scatter_reduce(0, &a, &a, "largest"));
+    assert_refused(&["unravel_index", "index 5", "size 4"], || a.unravel_index([2, 2]));
+    assert_refused(&["chunks", "2 equal pieces"], || a.chunks::<2>(1));
+    assert_eq!(a, Tensor::arange(6).reshape([2, 3]));
+    // A source that overlaps the target is read first.
+    assert_eq!(a.index_put_(s![[1, 0]], &a).to_vec::<i64>(), [3, 4, 5, 0, 1, 2]);
+}
+
+#[test]
 fn dtypes() {
     let (floats, ints) = (Tensor::ones([2]), Tensor::arange(2));
     assert_refused(&["add_", "f32", "i64 [2]"], || ints.add_(0.5));
@@ -116,4 +138,43 @@ fn equality_is_of_shapes_and_values() {
     assert_eq!(m, m.t().contiguous().t().to(DType::F16));
     assert_ne!(m, m.flatten());
     assert_ne!(Tensor::new(16_777_217i64), Tensor::new(16_777_216f32));
+}
+
+#[test]
+fn hints_lead_to_the_right_result() {
+    let m = Tensor::arange(6).reshape([3, 2]);
+    let mask = Tensor::new([true, false, true]);
+    assert_refused(&["index_select", "x.index(s![&mask])"], || m.index_select(0, &mask));
+    assert_eq!(m.index(s![&mask]).to_vec::<i64>(), [0, 1, 4, 5]);
+
+    let nearly_two = Tensor::new([1.9999999f32]);
+    assert_refused(&[".round().to(DType::I64)"], || m.index_select(0, &nearly_two));
+    assert_eq!(m.index_select(0, nearly_two.round().to(DType::I64)).to_vec::<i64>(), [4, 5]);
+
+    // NumPy's `[4:-9:-1]` goes down to the first element.
+    assert_refused(&["write 0..=4;-1"], || m.flatten().slice(s![4..-9;-1]));
+    assert_eq!(m.flatten().slice(s![0..=4;-1]).to_vec::<i64>(), [4, 3, 2, 1, 0]);
+
+    assert_refused(&["copy_ that back"], || m.t().with_slice_mut(|_: &mut [i64]| ()));
+    let packed = m.t().contiguous();
+    packed.with_slice_mut(|values: &mut [i64]| values[1] = 9);
+    m.t().copy_(packed);
+    assert_eq!(m.get::<i64>([1, 0]), 9);
+
+    assert_refused(&["copy_", "expand([3, 2]).clone()"], || m.select(0, 0).copy_(&m));
+    assert_eq!(m.select(0, 0).expand([3, 2]).clone().copy_(&m), m);
+}
+
+#[test]
+fn squares_of_extreme_values_neither_overflow_nor_vanish() {
+    for size in [1e20f32, 1e-30, 3e38, 1.0] {
+        let x = Tensor::new([[size, -size, 0.0], [1.0, -1.0, 0.0]]).to(crate::device()).with_grad();
+        let expected = Tensor::new([size, 1.0]);
+        x.std_dim(1).assert_close_with(&expected, 1e-6, 0.0);
+        x.narrow(1, 1, 2).norm_dim(1).assert_close_with(&expected, 1e-6, 0.0);
+        x.std_dim(1).sum().backward();
+        x.grad().unwrap().select(0, 0).assert_close(Tensor::new([0.5f32, -0.5, 0.0]));
+    }
+    let many = Tensor::new([1e19f32, -1e19]).repeat([500]);
+    many.var_with(0, 0).assert_close(Tensor::new(1e38f32));
 }

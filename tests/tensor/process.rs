@@ -155,6 +155,26 @@ fn an_interrupt_stops_a_long_op_and_leaves_its_operands_usable() {
 }
 
 #[test]
+fn an_interrupt_ends_a_wait_for_a_lent_tensor() {
+    alone(|| {
+        let a = Tensor::ones([4]);
+        let waits: [&(dyn Fn() -> Tensor + Sync); 2] = [&|| a.sum(), &|| a.fill_(2)];
+        for wait in waits {
+            a.with_slice_mut(|_: &mut [f32]| {
+                std::thread::scope(|scope| {
+                    let waiter = scope.spawn(wait);
+                    std::thread::sleep(Duration::from_millis(100));
+                    request_interrupt(true);
+                    assert!(waiter.join().unwrap_err().is::<Interrupted>());
+                    request_interrupt(false);
+                });
+            });
+        }
+        assert_eq!(a.sum().item::<f32>(), 4.0);
+    });
+}
+
+#[test]
 fn the_pool_reuses_memory_and_gives_it_back() {
     alone(|| {
         let address = Tensor::ones([1 << 20]).data_ptr();

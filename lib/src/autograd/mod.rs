@@ -57,7 +57,12 @@ impl Tensor {
 
     /// As [`backward`](Self::backward) for a tensor of any shape, given its own gradient.
     #[track_caller]
-    pub fn backward_with(&self, gradient: &Self) {
+    pub fn backward_with(&self, gradient: impl AsRef<Tensor>) {
+        self.backward_from(gradient.as_ref())
+    }
+
+    #[track_caller]
+    fn backward_from(&self, gradient: &Self) {
         let (shape, given) = (self.dims(), gradient.dims());
         assert!(shape == given, "backward_with: shape {shape:?} cannot have a gradient of shape {given:?}");
         self.accumulate(gradient.detach(), Graph::Release);
@@ -121,20 +126,31 @@ impl Tensor {
     fn accumulate(&self, seed: Self, graph: Graph) {
         let found = propagate(self.tracked_node("backward"), seed, graph, None);
         let _mode = scoped::Restore::set(&RECORDING, graph == Graph::Extend);
-        let mut totals = Vec::new();
-        for (node, gradient) in found {
-            let earlier = node.state().grad.as_ref().map(Self::shallow_clone);
-            // A stored gradient can be written in place, so it must have memory of its own.
-            let total = match earlier {
-                Some(earlier) => earlier + gradient,
-                None if !gradient.is_contiguous() => gradient.contiguous(),
-                None if gradient.is_unique() => gradient,
-                None => gradient.clone(),
-            };
-            totals.push((node, total));
-        }
-        for (node, total) in totals {
-            let _replaced = node.state().grad.replace(total);
+        loop {
+            let (mut earlier, mut totals) = (Vec::new(), Vec::new());
+            for (node, gradient) in &found {
+                let stored = node.state().grad.as_ref().map(Self::shallow_clone);
+                // A stored gradient can be written in place, so it must have memory of its own.
+                totals.push(match &stored {
+                    Some(stored) => stored + gradient,
+                    None if !gradient.is_contiguous() => gradient.contiguous(),
+                    None if gradient.is_unique() => gradient.shallow_clone(),
+                    None => gradient.clone(),
+                });
+                earlier.push(stored);
+            }
+            // Every pass lists its nodes newest first, so these locks cannot deadlock.
+            let mut states: Vec<_> = found.iter().map(|(node, _)| node.state()).collect();
+            let identity = |grad: &Option<Self>| grad.as_ref().map(|grad| grad.raw_storage().id());
+            if states.iter().zip(&earlier).any(|(state, earlier)| identity(&state.grad) != identity(earlier))
+            {
+                // Another thread has stored a gradient meanwhile, which the totals lack.
+                continue;
+            }
+            for (state, total) in states.iter_mut().zip(totals) {
+                state.grad = Some(total);
+            }
+            return;
         }
     }
 }

@@ -60,8 +60,8 @@ pub(crate) enum Kernel {
     /// `axis`. The index is `I64`, and one outside the axis is an error. The plan does not walk that axis.
     Gather { axis: Indexed, plan: Plan },
     /// `[target, source, index]`: the reverse of `Gather`, with `axis` in the target. Of several writes to one
-    /// place the last wins, unless they `add`, which they do only for `F32`, `F64` and `I64`.
-    Scatter { axis: Indexed, add: bool, plan: Plan },
+    /// place the last wins, unless there is a `fold`: `Sum`, `Prod`, `Min` or `Max`, of `F32`, `F64` or `I64`.
+    Scatter { axis: Indexed, fold: Option<Fold>, plan: Plan },
     /// `[output, input]`, contiguous `[outer, len, inner]` of `F32`, `F64` or `I64`: running sums along `len`.
     Scan { outer: usize, len: usize, inner: usize },
     /// `[positions, input]`, contiguous `[rows, keep]` of `I64` and `[rows, len]` of a compute type but `U8`: where
@@ -76,9 +76,23 @@ pub(crate) enum Kernel {
 pub(crate) struct Indexed {
     pub size: usize,
     pub stride: isize,
+    /// Whether a negative index counts from the end. Otherwise it is outside.
+    pub from_end: bool,
+    /// What the user called, for an error that a device reports later.
+    pub op: &'static str,
 }
 
 impl Indexed {
+    /// The place on the axis that `index` means, if there is one.
+    #[inline(always)]
+    pub fn position(self, index: i64) -> Option<usize> {
+        if (index as u64) < self.size as u64 {
+            return Some(index as usize);
+        }
+        let wrapped = index.wrapping_add(self.size as i64);
+        (self.from_end && index < 0 && wrapped >= 0).then_some(wrapped as usize)
+    }
+
     #[cold]
     pub fn outside(self, index: i64) -> crate::Error {
         crate::Error::new(format!("index {index} is outside an axis of size {}", self.size))
@@ -89,6 +103,14 @@ impl Kernel {
     /// How many of the operands are written.
     pub fn outputs(&self) -> usize {
         if let Self::Fused(Fused::MaxPool(_)) = self { 2 } else { 1 }
+    }
+
+    /// What to blame if it fails.
+    pub fn op(&self) -> &'static str {
+        match self {
+            Self::Gather { axis, .. } | Self::Scatter { axis, .. } => axis.op,
+            _ => self.name(),
+        }
     }
 
     /// What it does, in a word.

@@ -168,7 +168,8 @@ fn common_gpu(tensors: &[&Tensor]) -> Result<usize> {
         ensure!(own == device, "{subject} is on {own}, not {device}; move it with .to(Device::{device:?})");
         ensure!(
             tensor.is_contiguous(),
-            "{subject} has strides {:?}; pass contiguous(), or storage() if the kernel follows strides itself",
+            "{subject} has strides {:?}; pass contiguous() and copy_ back what the kernel writes, or pass \
+             storage() if the kernel follows strides itself",
             tensor.strides()
         );
     }

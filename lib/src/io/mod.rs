@@ -22,6 +22,7 @@ mod named;
 mod npy;
 mod safetensors;
 mod save;
+mod table;
 mod text;
 mod torch;
 
@@ -30,6 +31,8 @@ use std::path::Path;
 
 pub use file::TensorFile;
 pub use named::NamedTensors;
+pub(crate) use table::Column;
+pub use table::Table;
 pub use text::Csv;
 
 use crate::{Error, Result, Tensor};

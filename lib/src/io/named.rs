@@ -62,7 +62,11 @@ impl NamedTensors {
     }
 }
 
-pub(super) fn unknown_name(name: &str, mut names: Vec<&str>) -> Error {
+pub(super) fn unknown_name(name: &str, names: Vec<&str>) -> Error {
+    Error::new(format!("no tensor is named {name:?}; {}", nearest_names(name, names)))
+}
+
+pub(super) fn nearest_names(name: &str, mut names: Vec<&str>) -> String {
     const SUGGESTED: usize = 5;
     let lead = if names.len() > SUGGESTED { "the nearest names are" } else { "the names are" };
     let wanted = name.to_lowercase();
@@ -71,7 +75,7 @@ pub(super) fn unknown_name(name: &str, mut names: Vec<&str>) -> Error {
         (!known.contains(&wanted), strsim::levenshtein(&wanted, &known))
     });
     names.truncate(SUGGESTED);
-    Error::new(format!("no tensor is named {name:?}; {lead} {names:?}"))
+    format!("{lead} {names:?}")
 }
 
 impl Index<&str> for NamedTensors {

@@ -5,6 +5,7 @@ use std::io::{BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use super::format::Sink;
 use super::{NamedTensors, format};
 use crate::base::error::{bail, ensure};
 use crate::{Result, Tensor};
@@ -35,11 +36,17 @@ impl<'a> Content<'a> {
 }
 
 pub(super) fn save(content: Content, path: &Path) -> Result<()> {
-    replace(content, path).map_err(|error| error.context(format!("cannot save {}", path.display())))
+    save_with(path, &|extension, sink| format::writer(extension)?(content, sink))
 }
 
-fn replace(content: Content, path: &Path) -> Result<()> {
-    let write = format::writer(&path.extension().unwrap_or_default().to_string_lossy())?;
+/// Replaces a file by what `write` makes for its extension.
+pub(super) fn save_with(path: &Path, write: &dyn Fn(&str, &mut Sink) -> Result<()>) -> Result<()> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    replace(path, &|sink| write(&extension, sink))
+        .map_err(|error| error.context(format!("cannot save {}", path.display())))
+}
+
+fn replace(path: &Path, write: &dyn Fn(&mut Sink) -> Result<()>) -> Result<()> {
     // A link stays a link.
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
@@ -50,7 +57,7 @@ fn replace(content: Content, path: &Path) -> Result<()> {
     let permissions = old.clone().unwrap_or(Permissions::from_mode(0o666));
     let temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     let mut sink = BufWriter::new(temporary.as_file());
-    write(content, &mut sink)?;
+    write(&mut sink)?;
     sink.flush()?;
     drop(sink);
     if let Some(old) = old {

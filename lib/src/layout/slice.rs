@@ -1,4 +1,4 @@
-//! The `s!` macro and the layouts that it selects.
+//! Positions and ranges, and the layouts that they select.
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
@@ -6,30 +6,6 @@ use super::ints::wrap;
 use super::{Dims, Int, Layout};
 use crate::Result;
 use crate::base::error::{bail, ensure};
-
-/// Lists what [`Tensor::slice`](crate::Tensor::slice) takes from each axis.
-///
-/// An integer picks one position and drops the axis. A range keeps the axis, clamps to its size, and may
-/// have a step after `;`. A negative step walks the range backwards. Negative positions count from the end.
-///
-/// ```
-/// # use tensorbook::prelude::*;
-/// let m = Tensor::arange(12).reshape([3, 4]);
-/// assert_eq!(m.slice(s![-1, ..;-2]).to_vec::<i64>(), [11, 9]);
-/// assert_eq!(m.slice(s![1.., NewAxis, 1..-1]).shape(), [2, 1, 2]);
-/// ```
-#[macro_export]
-macro_rules! s {
-    (@one $index:expr) => { $crate::layout::IntoIndex::into_index($index) };
-    (@one $range:expr; $step:expr) => {
-        $crate::layout::IntoRange::with_step($range, $crate::layout::Int::to_isize($step))
-    };
-    ($($index:expr $(; $step:expr)?),* $(,)?) => {{
-        #[allow(clippy::reversed_empty_ranges)]
-        let indices = [$($crate::s!(@one $index $(; $step)?)),*];
-        indices
-    }};
-}
 
 /// What a slice takes from one axis. [`s!`](crate::s) builds these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,7 +141,7 @@ fn resolve_range(start: isize, end: isize, step: isize, size: usize) -> Result<(
         step > 0 || low <= high,
         "{start}..{end};{step} is NumPy's way to go backwards. Here a range is written low to high and a \
          negative step walks it from its end: write {}..={};{step}",
-        high + 1,
+        if end < -size { 0 } else { high + 1 },
         low.min(size as usize - 1)
     );
     Ok(match high.saturating_sub(low) {

@@ -1,8 +1,11 @@
 //! Comparing whole tensors.
 
 use super::Operand;
+use super::argument::check_devices;
 use super::record::{DETECTING, pause_recording};
+use crate::base::error::OrPanic;
 use crate::base::scoped::Restore;
+use crate::layout::broadcast_shapes;
 use crate::{DType, Tensor};
 
 /// Whether the shapes and the values are the same, whatever the layouts, dtypes and devices.
@@ -22,7 +25,12 @@ impl PartialEq for Tensor {
 impl Tensor {
     /// Where `|self - other| <= atol + rtol * |other|`, or both are the same infinity. NaN is close to nothing.
     #[track_caller]
-    pub fn isclose(&self, other: &Self, rtol: f64, atol: f64) -> Self {
+    pub fn isclose(&self, other: impl AsRef<Tensor>, rtol: f64, atol: f64) -> Self {
+        self.close_to(other.as_ref(), rtol, atol)
+    }
+
+    #[track_caller]
+    fn close_to(&self, other: &Self, rtol: f64, atol: f64) -> Self {
         let _quiet = (pause_recording(), Restore::set(&DETECTING, false));
         let dtype = self.dtype().promote(other.dtype());
         let dtype = if dtype.is_float() { dtype.compute() } else { DType::F64 };
@@ -38,12 +46,19 @@ impl Tensor {
     /// Whether all elements are close by PyTorch's defaults, `rtol = 1e-5` and `atol = 1e-8`. Shapes broadcast.
     #[track_caller]
     pub fn allclose(&self, other: impl AsRef<Tensor>) -> bool {
-        self.allclose_with(other.as_ref(), 1e-5, 1e-8)
+        self.all_close_to(other.as_ref(), 1e-5, 1e-8)
     }
 
     /// Whether all elements are [close](Self::isclose).
     #[track_caller]
-    pub fn allclose_with(&self, other: &Self, rtol: f64, atol: f64) -> bool {
+    pub fn allclose_with(&self, other: impl AsRef<Tensor>, rtol: f64, atol: f64) -> bool {
+        self.all_close_to(other.as_ref(), rtol, atol)
+    }
+
+    #[track_caller]
+    fn all_close_to(&self, other: &Self, rtol: f64, atol: f64) -> bool {
+        check_devices("allclose", [self, other]);
+        broadcast_shapes(self.dims(), other.dims()).or_panic("allclose");
         self.isclose(other, rtol, atol).all().item()
     }
 
@@ -53,12 +68,17 @@ impl Tensor {
     #[track_caller]
     pub fn assert_close(&self, expected: impl AsRef<Tensor>) {
         let (rtol, atol) = tolerances(self.dtype(), expected.as_ref().dtype());
-        self.assert_close_with(expected.as_ref(), rtol, atol);
+        self.check_close(expected.as_ref(), rtol, atol);
     }
 
     /// As [`assert_close`](Self::assert_close), with the tolerances of [`isclose`](Self::isclose).
     #[track_caller]
-    pub fn assert_close_with(&self, expected: &Self, rtol: f64, atol: f64) {
+    pub fn assert_close_with(&self, expected: impl AsRef<Tensor>, rtol: f64, atol: f64) {
+        self.check_close(expected.as_ref(), rtol, atol)
+    }
+
+    #[track_caller]
+    fn check_close(&self, expected: &Self, rtol: f64, atol: f64) {
         let _quiet = (pause_recording(), Restore::set(&DETECTING, false));
         let (shape, expected_shape) = (self.dims(), expected.dims());
         assert!(

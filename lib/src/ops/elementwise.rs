@@ -223,18 +223,18 @@ impl Tensor {
 
     /// A copy with `value` where the mask is set.
     #[track_caller]
-    pub fn masked_fill(&self, mask: &Tensor, value: impl Operand) -> Self {
-        self.filled_where("masked_fill", mask, value.arg())
+    pub fn masked_fill(&self, mask: impl AsRef<Tensor>, value: impl Operand) -> Self {
+        self.filled_where("masked_fill", mask.as_ref(), value.arg())
     }
 
     /// [`masked_fill`](Self::masked_fill) in place.
     #[track_caller]
-    pub fn masked_fill_(&self, mask: &Tensor, value: impl Operand) -> Self {
-        self.overwrite("masked_fill_", self.filled_where("masked_fill_", mask, value.arg()).arg())
+    pub fn masked_fill_(&self, mask: impl AsRef<Tensor>, value: impl Operand) -> Self {
+        self.overwrite("masked_fill_", self.filled_where("masked_fill_", mask.as_ref(), value.arg()).arg())
     }
 
     #[track_caller]
-    fn filled_where(&self, op: &'static str, mask: &Tensor, value: Arg) -> Self {
+    pub(super) fn filled_where(&self, op: &'static str, mask: &Tensor, value: Arg) -> Self {
         mask.check_mask(op);
         let value = match value {
             Arg::Scalar(value) => Self::constant(op, &[], value, self.dtype(), self.device()),
@@ -254,20 +254,20 @@ impl Tensor {
 
     /// Where both elements are not zero.
     #[track_caller]
-    pub fn logical_and(&self, other: &Tensor) -> Self {
-        self.logical("logical_and", &BITWISE_AND, other)
+    pub fn logical_and(&self, other: impl AsRef<Tensor>) -> Self {
+        self.logical("logical_and", &BITWISE_AND, other.as_ref())
     }
 
     /// Where either element is not zero.
     #[track_caller]
-    pub fn logical_or(&self, other: &Tensor) -> Self {
-        self.logical("logical_or", &BITWISE_OR, other)
+    pub fn logical_or(&self, other: impl AsRef<Tensor>) -> Self {
+        self.logical("logical_or", &BITWISE_OR, other.as_ref())
     }
 
     /// Where just one of the elements is not zero.
     #[track_caller]
-    pub fn logical_xor(&self, other: &Tensor) -> Self {
-        self.logical("logical_xor", &BITWISE_XOR, other)
+    pub fn logical_xor(&self, other: impl AsRef<Tensor>) -> Self {
+        self.logical("logical_xor", &BITWISE_XOR, other.as_ref())
     }
 
     #[track_caller]

@@ -97,7 +97,7 @@ impl Tensor {
 
     /// Panics unless a result computed from `sources` can be written here. Says whether to record the write.
     #[track_caller]
-    fn check_destination(&self, op: &str, sources: &[Arg]) -> bool {
+    pub(super) fn check_destination(&self, op: &str, sources: &[Arg]) -> bool {
         let shape = self.dims();
         assert!(
             !self.layout().repeats_slots(),
@@ -109,8 +109,8 @@ impl Tensor {
             let result = broadcast_shapes(shape, source.dims()).or_panic(op);
             assert!(
                 *result == *shape,
-                "{op}: shapes {shape:?} and {:?} give {result:?}, which does not fit in the first; use the \
-                 op without the underscore",
+                "{op}: shapes {shape:?} and {:?} give {result:?}, which does not fit in the first; write into \
+                 its expand({result:?}).clone()",
                 source.dims()
             );
         }

@@ -10,7 +10,7 @@ mod create;
 mod einsum;
 mod elementwise;
 mod in_place;
-mod index;
+pub(crate) mod index;
 mod join;
 mod matmul;
 mod operators;

@@ -8,7 +8,7 @@ use crate::base::error::OrPanic;
 use crate::formula::{Formula, table};
 use crate::layout::plan::Plan;
 use crate::layout::{Dims, Int, Ints, axis_set};
-use crate::{DType, Layout, Result, Scalar, Tensor};
+use crate::{DType, Device, Layout, Result, Scalar, Tensor};
 
 /// The axes that an op reduces.
 #[derive(Clone, Copy)]
@@ -233,16 +233,29 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn var_over(&self, over: Over, correction: usize, root: bool) -> Self {
-        let x = self.widened();
-        let divisor = over.count(self.dims()).saturating_sub(correction) as f64;
-        let variance = Self::sum_of(
-            over,
-            &table::SQUARED_DIFFERENCE,
-            &[x.arg(), x.mean_over(over.keeping()).arg()],
-            divisor,
-        );
+        let (x, count) = (self.widened(), over.count(self.dims()));
+        let divisor = count.saturating_sub(correction) as f64;
+        let mean = |dtype| x.divided_sum(over.keeping(), dtype, count as f64);
+        let variance = x.sum_of_squares(root, &|dtype| {
+            Self::sum_of(over, &table::SQUARED_DIFFERENCE, &[x.arg(), mean(dtype).arg()], divisor)
+        });
         let result = if root { Self::apply(over.op, &table::LENGTH, &[variance.arg()]) } else { variance };
         result.to(self.dtype().to_float())
+    }
+
+    /// Calls `sum` with the dtype to add squares in: `f64` where those of `f32` values would overflow or vanish.
+    ///
+    /// The CPU tries `f32` first. A device cannot look at a result without waiting, so it takes `f64` at once if a
+    /// `root` will bring the result back into range.
+    #[track_caller]
+    fn sum_of_squares(&self, root: bool, sum: &dyn Fn(DType) -> Self) -> Self {
+        if self.device() != Device::Cpu {
+            return sum(if root { DType::F64 } else { self.dtype() });
+        }
+        let squares = sum(self.dtype());
+        let is_exact =
+            |sums: &[f32]| sums.iter().fold(true, |all, sum| all & (1e-30..f32::INFINITY).contains(sum));
+        if self.dtype() == DType::F64 || squares.with_slice(is_exact) { squares } else { sum(DType::F64) }
     }
 
     /// The tensor in the float type that it computes in, for an op of several steps.
@@ -253,7 +266,15 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn norm_over(&self, over: Over) -> Self {
-        let squares = Self::sum_of(over, &table::SQUARE, &[self.widened().arg()], 1.0);
+        let x = self.widened();
+        let squares = x.sum_of_squares(true, &|dtype| {
+            if dtype == x.dtype() {
+                return Self::sum_of(over, &table::SQUARE, &[x.arg()], 1.0);
+            }
+            // Subtracting a zero of the wider dtype promotes the values without copying them.
+            let zero = Self::constant(over.op, &vec![1; x.ndim()], 0.into(), dtype, x.device());
+            Self::sum_of(over, &table::SQUARED_DIFFERENCE, &[x.arg(), zero.arg()], 1.0)
+        });
         Self::apply(over.op, &table::LENGTH, &[squares.arg()]).to(self.dtype().to_float())
     }
 

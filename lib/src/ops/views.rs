@@ -2,8 +2,8 @@
 
 use super::window::Window;
 use crate::base::error::OrPanic;
-use crate::layout::{Dims, Index, Int, Ints, Reshape, View, list, sizes};
-use crate::{Layout, Tensor};
+use crate::layout::{Dims, Int, Ints, Reshape, View, list, sizes};
+use crate::{Layout, Subscript, Tensor};
 
 impl Tensor {
     /// The same elements in another shape, in which one size may be -1: a view if strides allow, else a copy.
@@ -90,14 +90,24 @@ impl Tensor {
 
     /// Expands to the shape of another tensor.
     #[track_caller]
-    pub fn expand_as(&self, other: &Self) -> Self {
-        self.viewed("expand_as", View::Expand(&other.dims()))
+    pub fn expand_as(&self, other: impl AsRef<Tensor>) -> Self {
+        self.viewed("expand_as", View::Expand(&other.as_ref().dims()))
     }
 
     /// Selects positions and ranges, written with [`s!`](crate::s). Axes left out are kept whole.
     #[track_caller]
-    pub fn slice(&self, indices: impl AsRef<[Index]>) -> Self {
-        self.viewed("slice", View::Slice(indices.as_ref()))
+    pub fn slice(&self, subscript: impl Subscript) -> Self {
+        self.sliced(&subscript)
+    }
+
+    #[track_caller]
+    fn sliced(&self, subscript: &dyn Subscript) -> Self {
+        assert!(
+            subscript.array(0).is_none(),
+            "slice: no view can follow a list, a tensor or a mask; index(..) copies what they select, and \
+             index_put_(..) writes there"
+        );
+        self.viewed("slice", View::Slice(subscript.indices()))
     }
 
     /// `len` positions of one axis, from `start`.
@@ -173,11 +183,29 @@ impl Tensor {
     /// At most `count` pieces of equal size along an axis; the last may be smaller.
     #[track_caller]
     pub fn chunk(&self, count: impl Int, dim: impl Int) -> Vec<Self> {
-        self.chunks(count.to_isize(), dim.to_isize())
+        self.chunked(count.to_isize(), dim.to_isize())
+    }
+
+    /// As many equal pieces as a pattern has names: `let [q, k, v] = x.chunks(-1);`.
+    #[track_caller]
+    pub fn chunks<const N: usize>(&self, dim: impl Int) -> [Self; N] {
+        let pieces = self.equal_pieces(N, dim.to_isize());
+        std::array::from_fn(|at| pieces[at].shallow_clone())
     }
 
     #[track_caller]
-    fn chunks(&self, count: isize, dim: isize) -> Vec<Self> {
+    fn equal_pieces(&self, count: usize, dim: isize) -> Vec<Self> {
+        let (axis, shape) = (self.axis("chunks", dim), self.dims());
+        assert!(
+            count > 0 && shape[axis].is_multiple_of(count),
+            "chunks: axis {axis} of shape {shape:?} does not divide into {count} equal pieces; chunk allows a \
+             smaller last one"
+        );
+        self.pieces("chunks", &vec![shape[axis] / count; count], dim)
+    }
+
+    #[track_caller]
+    fn chunked(&self, count: isize, dim: isize) -> Vec<Self> {
         assert!(count > 0, "chunk: the number of pieces must be positive, not {count}");
         match self.dims()[self.axis("chunk", dim)] {
             0 => self.pieces("chunk", &vec![0; count as usize], dim),

@@ -1,14 +1,16 @@
 //! Taking the locks of storages without deadlock.
 
 use std::cell::RefCell;
-use std::sync::atomic::Ordering;
-use std::sync::{PoisonError, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{RwLockReadGuard, RwLockWriteGuard};
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
 use super::Storage;
 use crate::Result;
 use crate::base::error::{bail, ensure};
+use crate::base::host::check_interrupt;
 
 /// What is done with a storage. Writing sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,46 +36,90 @@ thread_local! {
     static LOANS: RefCell<Vec<(u64, Access)>> = const { RefCell::new(Vec::new()) };
 }
 
+/// How long a reader lets waiting writers go first. The limit keeps a reader that they wait for from deadlock.
+const WRITERS_FIRST: Duration = Duration::from_millis(50);
+/// The longest sleep between two tries for a lock.
+const LONGEST_NAP: Duration = Duration::from_millis(2);
+
 impl<'a> Guard<'a> {
     /// The lock, if nothing stands in the way.
     #[inline(always)]
     fn if_free(storage: &'a Storage, access: Access) -> Option<Self> {
-        let lock = &storage.0.lock;
         match access {
-            Access::Read => Some(Self::Read { _held: lock.try_read().ok()? }),
-            Access::Write if storage.is_writable() => Some(Self::writing(storage, lock.try_write().ok()?)),
-            Access::Write => None,
+            Access::Read if storage.keeper().0.writers.load(Ordering::Relaxed) > 0 => None,
+            Access::Write if !storage.is_writable() => None,
+            _ => Self::try_lock(storage.keeper(), access),
         }
+    }
+
+    #[inline(always)]
+    fn try_lock(keeper: &'a Storage, access: Access) -> Option<Self> {
+        if access == Access::Read {
+            return Some(Self::Read { _held: keeper.0.lock.try_read().ok()? });
+        }
+        let _held = keeper.0.lock.try_write().ok()?;
+        // The lock is exclusive, so this needs no atomic addition.
+        keeper.0.version.store(keeper.0.version.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        Some(Self::Write { _held })
     }
 
     fn new(storage: &'a Storage, access: Access) -> Result<Self> {
         if let Some(guard) = Self::if_free(storage, access) {
             return Ok(guard);
         }
-        let lock = &storage.0.lock;
-        lock.clear_poison();
         if is_lent(storage, access)? {
             return Ok(Self::Lent);
         }
-        if access == Access::Read {
-            return Ok(Self::Read { _held: lock.read().unwrap_or_else(PoisonError::into_inner) });
-        }
-        ensure!(storage.is_writable(), "this tensor's memory is read-only; clone() makes a writable copy");
-        Ok(Self::writing(storage, lock.write().unwrap_or_else(PoisonError::into_inner)))
+        ensure!(
+            access == Access::Read || storage.is_writable(),
+            "this tensor's memory is read-only; clone() makes a writable copy"
+        );
+        Ok(Self::wait(storage.keeper(), access))
     }
 
-    #[inline(always)]
-    fn writing(storage: &Storage, _held: RwLockWriteGuard<'a, ()>) -> Self {
-        // The lock is exclusive, so this needs no atomic addition.
-        storage.0.version.store(storage.version() + 1, Ordering::Relaxed);
-        Self::Write { _held }
+    /// Tries again and again, since a blocking wait could not be interrupted.
+    #[cold]
+    fn wait(keeper: &'a Storage, access: Access) -> Self {
+        let (start, writers) = (Instant::now(), &keeper.0.writers);
+        let _waiting = (access == Access::Write).then(|| WaitingWriter::new(writers));
+        loop {
+            keeper.0.lock.clear_poison();
+            let waited = start.elapsed();
+            let gives_way =
+                access == Access::Read && writers.load(Ordering::Relaxed) > 0 && waited < WRITERS_FIRST;
+            if !gives_way && let Some(guard) = Self::try_lock(keeper, access) {
+                return guard;
+            }
+            check_interrupt();
+            if waited < Duration::from_micros(100) {
+                std::thread::yield_now();
+            } else {
+                std::thread::sleep(LONGEST_NAP.min(waited / 8));
+            }
+        }
+    }
+}
+
+/// Counts a writer as waiting until it is dropped.
+struct WaitingWriter<'a>(&'a AtomicU32);
+
+impl<'a> WaitingWriter<'a> {
+    fn new(writers: &'a AtomicU32) -> Self {
+        writers.fetch_add(1, Ordering::Relaxed);
+        Self(writers)
+    }
+}
+
+impl Drop for WaitingWriter<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
 /// Whether this thread's own loan covers `access`. One that conflicts with it would wait for ever.
 #[cold]
 fn is_lent(storage: &Storage, access: Access) -> Result<bool> {
-    let loan = LOANS.with_borrow(|loans| loans.iter().find(|(id, _)| *id == storage.id()).copied());
+    let loan = LOANS.with_borrow(|loans| loans.iter().find(|(id, _)| *id == storage.keeper().id()).copied());
     match (loan, access) {
         (None, _) => Ok(false),
         (Some((_, Access::Read)), Access::Read) => Ok(true),
@@ -91,7 +137,7 @@ impl Storage {
     /// Waits for the copies in flight that conflict with `access`. Only pinned memory has any.
     #[inline]
     pub(crate) fn settle(&self, access: Access) -> Result<()> {
-        self.owner::<Box<dyn InFlight>>().map_or(Ok(()), |owner| owner.settle(access))
+        self.keeper().owner::<Box<dyn InFlight>>().map_or(Ok(()), |owner| owner.settle(access))
     }
 }
 
@@ -118,7 +164,7 @@ impl<'a> Locks<'a> {
         // Locks that are all free can be taken in any order, since nothing waits.
         let mut written = None;
         for (storage, access) in wanted.clone() {
-            if written != Some(storage.id()) {
+            if written != Some(storage.keeper().id()) {
                 match Guard::if_free(storage, access) {
                     Some(guard) => locks.guards.push(guard),
                     None => {
@@ -126,7 +172,7 @@ impl<'a> Locks<'a> {
                         break;
                     }
                 }
-                written = written.or((access == Access::Write).then_some(storage.id()));
+                written = written.or((access == Access::Write).then_some(storage.keeper().id()));
             }
         }
         for (storage, access) in wanted.filter(|_| settled) {
@@ -139,8 +185,8 @@ impl<'a> Locks<'a> {
     #[cold]
     fn wait_in_order(&mut self, mut wanted: Vec<(&'a Storage, Access)>) -> Result<()> {
         self.guards.clear();
-        wanted.sort_unstable_by_key(|(storage, access)| (storage.id(), *access));
-        wanted.dedup_by_key(|(storage, _)| storage.id());
+        wanted.sort_unstable_by_key(|(storage, access)| (storage.keeper().id(), *access));
+        wanted.dedup_by_key(|(storage, _)| storage.keeper().id());
         for (storage, access) in wanted {
             self.guards.push(Guard::new(storage, access)?);
         }
@@ -157,7 +203,7 @@ impl<'a> Loan<'a> {
     pub fn new(storage: &'a Storage, access: Access) -> Result<Self> {
         let _guard = Guard::new(storage, access)?;
         storage.settle(access)?;
-        LOANS.with_borrow_mut(|loans| loans.push((storage.id(), access)));
+        LOANS.with_borrow_mut(|loans| loans.push((storage.keeper().id(), access)));
         Ok(Self { _guard })
     }
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod allocator;
+mod crossed;
 mod limits;
 mod lock;
 mod pool;
@@ -11,11 +12,12 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::ops::Range;
 use std::sync::RwLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use triomphe::Arc;
 
 pub use allocator::{Allocator, set_allocator};
+pub(crate) use crossed::Export;
 pub(crate) use lock::{Access, InFlight, Loan, Locks};
 pub(crate) use pool::{Block, check_available};
 pub use pool::{pooled_bytes, release_pool};
@@ -29,17 +31,22 @@ use crate::{Device, Result};
 /// The unsafe code in this crate rests on these invariants:
 /// 1. the address is valid for [`nbytes`](Self::nbytes) initialised bytes on the device, while a handle lives;
 /// 2. the bytes are read only under the storage's lock, and written only under its exclusive lock;
-/// 3. taking the exclusive lock advances [`version`](Self::version).
+/// 3. storages over the same bytes share that lock, unless the caller of an `unsafe` function vouches for them;
+/// 4. taking the exclusive lock advances [`version`](Self::version).
 #[derive(Clone)]
 pub struct Storage(Arc<Shared>);
 
 struct Shared {
+    /// For imported memory. It comes first, so that the range is unlisted before the memory is released.
+    crossed: Option<std::sync::Arc<crossed::Crossed>>,
     memory: Memory,
     nbytes: usize,
     device: Device,
     id: u64,
     version: AtomicU64,
     lock: RwLock<()>,
+    /// How many threads are waiting to write.
+    writers: AtomicU32,
 }
 
 const INLINE_BYTES: usize = 64;
@@ -77,12 +84,14 @@ impl Storage {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self(Arc::new(Shared {
+            crossed: None,
             memory,
             nbytes,
             device,
             id,
             version: AtomicU64::new(0),
             lock: RwLock::new(()),
+            writers: AtomicU32::new(0),
         }))
     }
 
@@ -183,12 +192,12 @@ impl Storage {
 
     /// A counter that every write advances.
     pub fn version(&self) -> u64 {
-        self.0.version.load(Ordering::Relaxed)
+        self.keeper().0.version.load(Ordering::Relaxed)
     }
 
     /// Advances the version, for a write made through [`as_ptr`](Self::as_ptr).
     pub fn mark_written(&self) {
-        self.0.version.fetch_add(1, Ordering::Relaxed);
+        self.keeper().0.version.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Whether ops may write here.
@@ -225,7 +234,14 @@ impl Storage {
     /// Locks the storage for code that may itself call ops.
     pub(crate) fn lend(&self, access: Access) -> Result<Loan<'_>> {
         let device = self.device();
-        ensure!(device == Device::Cpu, "the data is on {device}; bring it here with .to(Device::Cpu)");
+        ensure!(
+            device == Device::Cpu,
+            "the data is on {device}; {}",
+            match access {
+                Access::Read => "bring it here with .to(Device::Cpu)",
+                Access::Write => "change a copy made with .to(Device::Cpu), and copy_ that back",
+            }
+        );
         Loan::new(self, access)
     }
 }

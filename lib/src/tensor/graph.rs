@@ -173,7 +173,7 @@ impl Tensor {
 
     /// The base, if a recorded write has changed it since this view's node was made.
     fn rewritten_base(&self) -> Option<&Self> {
-        let rewrites = |tensor: &Self| tensor.inner().history.rewrites.load(Ordering::Relaxed);
+        let rewrites = |tensor: &Self| tensor.inner().history.rewrites.load(Ordering::Acquire);
         self.base().filter(|base| rewrites(base) != rewrites(self))
     }
 
@@ -181,8 +181,10 @@ impl Tensor {
     pub(crate) fn node(&self) -> Option<Arc<Node>> {
         let history = &self.inner().history;
         if let Some(base) = self.rewritten_base() {
-            history.rewrites.store(base.inner().history.rewrites.load(Ordering::Relaxed), Ordering::Relaxed);
+            // The count comes last, so that another thread never takes the old node for the new.
+            let rewrites = base.inner().history.rewrites.load(Ordering::Acquire);
             self.set_node(Some(self.node_within(base)));
+            history.rewrites.store(rewrites, Ordering::Release);
         }
         let tracked = history.tracked.load(Ordering::Relaxed);
         tracked.then(|| history.node.lock().unwrap_or_else(PoisonError::into_inner).clone()).flatten()

@@ -79,8 +79,8 @@ impl Tensor {
     }
 
     /// Whether both tensors are views of one storage, or of the same adopted memory.
-    pub fn shares_storage(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.raw_storage(), other.raw_storage());
+    pub fn shares_storage(&self, other: impl AsRef<Tensor>) -> bool {
+        let (ours, theirs) = (self.raw_storage(), other.as_ref().raw_storage());
         ours.id() == theirs.id() || ours.overlaps(0..ours.nbytes(), theirs, 0..theirs.nbytes())
     }
 

@@ -163,10 +163,15 @@ impl Tensor {
     }
 
     fn lend(&self, dtype: DType, access: Access) -> Result<(crate::storage::Loan<'_>, *mut u8)> {
-        ensure!(self.dtype() == dtype, "the tensor holds {}, not {dtype}; to_vec converts", self.dtype());
+        // A write to a converted or contiguous copy would be lost.
+        let [converts, packs] = match access {
+            Access::Read => ["to_vec converts", "call contiguous() first"],
+            Access::Write => ["copy_from_slice converts", "change its contiguous(), and copy_ that back"],
+        };
+        ensure!(self.dtype() == dtype, "the tensor holds {}, not {dtype}; {converts}", self.dtype());
         ensure!(
             self.is_contiguous(),
-            "shape {:?} with strides {:?} is not one run of memory; call contiguous() first",
+            "shape {:?} with strides {:?} is not one run of memory; {packs}",
             self.dims(),
             self.strides()
         );

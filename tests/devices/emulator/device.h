@@ -30,6 +30,11 @@ MATHS(fmod, 2) MATHS(pow, 2) MATHS(atan2, 2)
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return __uint128_t(a) * b >> 64; }
 inline void __threadfence_system() {}
 template <class T> void atomicAdd(T* target, T value) { *target += value; }
+template <class T> T atomicCAS(T* target, T expected, T value) {
+    T old = *target;
+    if (old == expected) *target = value;
+    return old;
+}
 template <class T> void atomicMax(T* target, T value) { *target = *target < value ? value : *target; }
 
 // In place of the two PTX instructions in numbers.cuh.

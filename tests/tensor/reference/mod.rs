@@ -5,6 +5,7 @@ mod inputs;
 mod networks;
 mod oracle;
 mod table;
+mod table_indexing;
 mod training;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -59,14 +60,30 @@ fn check(rows: &[Row], input_sets: &[&[Input]]) {
     assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
 }
 
+/// The derivatives that PyTorch lacks and we have, as parts of its errors. Any other failure of one fails the test.
+const NO_DERIVATIVE: &[&str] = &["derivative for aten::floor_divide is not implemented"];
+
+/// PyTorch's results up to the highest order that it has, or `None` if it refuses the inputs.
+fn expectation(row: &Row, inputs: &[Tensor], highest: usize) -> Result<Option<(usize, Vec<Tensor>)>, String> {
+    let mut unexplained = None;
+    for order in (0..=highest).rev() {
+        match (oracle::pytorch(row.theirs, inputs, order), &unexplained) {
+            (Ok(_), Some(error)) => {
+                return Err(format!("PyTorch's derivative {} failed: {error}", order + 1));
+            }
+            (Ok(expected), None) => return Ok(Some((order, expected))),
+            (Err(error), _) if NO_DERIVATIVE.iter().any(|known| error.contains(known)) => {}
+            (Err(error), _) => unexplained = Some(error),
+        }
+    }
+    Ok(None)
+}
+
 /// Whether PyTorch defines the case, or how we differ from it.
 fn compare(row: &Row, samples: &[Sample], order: usize) -> Result<bool, String> {
     let plain: Vec<_> = samples.iter().map(|sample| sample.plain.shallow_clone()).collect();
     let order = if plain.iter().any(|input| input.dtype().is_float()) { order } else { 0 };
-    // PyTorch lacks some derivatives that we have.
-    let defined =
-        (0..=order).rev().find_map(|order| Some((order, oracle::pytorch(row.theirs, &plain, order).ok()?)));
-    let Some((order, expected)) = defined else { return Ok(false) };
+    let Some((order, expected)) = expectation(row, &plain, order)? else { return Ok(false) };
     let actual =
         catch_unwind(AssertUnwindSafe(|| evaluate(row, samples, order))).map_err(crate::message_of)?;
     if actual.len() != expected.len() {

@@ -8,6 +8,7 @@ import sys
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -63,7 +64,7 @@ def evaluate(code: str, inputs: list[torch.Tensor], order: int) -> list[torch.Te
     """The value of the last line of `code`, then its derivatives up to `order`."""
     leaves = [tensor.requires_grad_() for tensor in inputs if order and tensor.is_floating_point()]
     names = {"torch": torch, "F": torch.nn.functional, **dict(zip("abcdefg", inputs, strict=False))}
-    names["attention"] = attention
+    names.update(attention=attention, np=np)
     statements, _, expression = code.rpartition("\n")
     exec(statements, names)  # noqa: S102 (the code is in the tests beside this file)
     value = eval(expression, names)

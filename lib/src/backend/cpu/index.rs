@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use super::GRAIN;
-use crate::backend::{Indexed, Operand};
+use super::combine::{Combine, Max, Min, Prod, Sum, Value};
+use crate::backend::{Fold, Indexed, Operand};
 use crate::base::parallel;
 use crate::base::simd::simd;
 use crate::layout::plan::{self, Axes, Axis, Cursor, Plan};
@@ -28,16 +29,25 @@ pub fn gather(axis: Indexed, plan: &Plan, operands: &[Operand]) -> Result<()> {
     }
 }
 
-pub fn scatter(axis: Indexed, add: bool, plan: &Plan, operands: &[Operand]) -> Result<()> {
+pub fn scatter(axis: Indexed, fold: Option<Fold>, plan: &Plan, operands: &[Operand]) -> Result<()> {
     let dtype = operands[0].array().dtype;
-    match (add, dtype, dtype.size()) {
-        (true, DType::F32, _) => run::<f32>(add_line, axis, plan, operands),
-        (true, DType::F64, _) => run::<f64>(add_line, axis, plan, operands),
-        (true, ..) => run::<std::num::Wrapping<i64>>(add_line, axis, plan, operands),
-        (false, _, 1) => run::<u8>(put_line, axis, plan, operands),
-        (false, _, 2) => run::<u16>(put_line, axis, plan, operands),
-        (false, _, 4) => run::<u32>(put_line, axis, plan, operands),
-        (false, ..) => run::<u64>(put_line, axis, plan, operands),
+    match (fold, dtype, dtype.size()) {
+        (Some(fold), DType::F32, _) => scatter_folding::<f32>(fold, axis, plan, operands),
+        (Some(fold), DType::F64, _) => scatter_folding::<f64>(fold, axis, plan, operands),
+        (Some(fold), ..) => scatter_folding::<i64>(fold, axis, plan, operands),
+        (None, _, 1) => run::<u8>(put_line, axis, plan, operands),
+        (None, _, 2) => run::<u16>(put_line, axis, plan, operands),
+        (None, _, 4) => run::<u32>(put_line, axis, plan, operands),
+        (None, ..) => run::<u64>(put_line, axis, plan, operands),
+    }
+}
+
+fn scatter_folding<T: Value>(fold: Fold, axis: Indexed, plan: &Plan, operands: &[Operand]) -> Result<()> {
+    match fold {
+        Fold::Prod => run::<T>(fold_line::<T, Prod>, axis, plan, operands),
+        Fold::Min => run::<T>(fold_line::<T, Min>, axis, plan, operands),
+        Fold::Max => run::<T>(fold_line::<T, Max>, axis, plan, operands),
+        _ => run::<T>(fold_line::<T, Sum>, axis, plan, operands),
     }
 }
 
@@ -102,11 +112,14 @@ fn for_sheets(plan: &Plan, visit: &(dyn Fn([isize; 3], &Axis, &Axis) + Sync)) {
 
 #[inline(always)]
 fn checked(index: i64, indexed: Indexed) -> Result<usize, i64> {
-    if (index as u64) < indexed.size as u64 { Ok(index as usize) } else { Err(index) }
+    indexed.position(index).ok_or(index)
 }
 
 impl<T> Line<'_, T> {
     /// How far the index at `step` moves along the indexed axis.
+    ///
+    /// # Safety
+    /// The step must be within the line.
     #[inline(always)]
     unsafe fn jump(&self, step: isize, stride: isize, indexed: Indexed) -> Result<isize, i64> {
         // SAFETY: the step is within the line.
@@ -121,6 +134,9 @@ impl<T> Line<'_, T> {
     }
 
     /// The indices of a line along which they are dense.
+    ///
+    /// # Safety
+    /// The index's stride must be 1.
     unsafe fn indices(&self) -> &[i64] {
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(self.index, self.axis.size) }
@@ -162,8 +178,8 @@ fn put_line<T: Copy>(line: Line<T>, indexed: Indexed) -> Result<(), i64> {
 }
 
 #[inline(always)]
-fn add_line<T: Copy + std::ops::AddAssign>(line: Line<T>, indexed: Indexed) -> Result<(), i64> {
-    scatter_line(line, indexed, |target, value| *target += value)
+fn fold_line<T: Value, C: Combine>(line: Line<T>, indexed: Indexed) -> Result<(), i64> {
+    scatter_line(line, indexed, |target, value| *target = C::combine(*target, value))
 }
 
 #[inline(always)]

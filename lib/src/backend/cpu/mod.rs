@@ -20,6 +20,7 @@ mod random;
 mod reduce;
 mod runs;
 mod scan;
+pub(crate) mod series;
 mod sort;
 mod strided;
 mod tile;
@@ -79,7 +80,7 @@ impl Backend for Cpu {
             Kernel::Matmul { batch } => matmul::matmul(batch, operands),
             Kernel::Random { distribution, key } => random::fill(*distribution, *key, operands[0].array()),
             Kernel::Gather { axis, plan } => index::gather(*axis, plan, operands)?,
-            Kernel::Scatter { axis, add, plan } => index::scatter(*axis, *add, plan, operands)?,
+            Kernel::Scatter { axis, fold, plan } => index::scatter(*axis, *fold, plan, operands)?,
             Kernel::Scan { outer, len, inner } => scan::cumsum(*outer, *len, *inner, operands),
             Kernel::ArgSort { len, keep, descending } => sort::argsort(*len, *keep, *descending, operands),
             Kernel::Fused(fused) => fused::launch(fused, operands),

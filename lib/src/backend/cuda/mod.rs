@@ -186,7 +186,7 @@ impl Driver for Gpu {
             Kernel::Matmul { batch } => matmul::matmul(job, batch),
             Kernel::Random { distribution, key } => map::random(job, *distribution, *key),
             Kernel::Gather { axis, plan } => index::gather(job, *axis, plan),
-            Kernel::Scatter { axis, add, plan } => index::scatter(job, *axis, *add, plan),
+            Kernel::Scatter { axis, fold, plan } => index::scatter(job, *axis, *fold, plan),
             Kernel::Scan { outer, len, inner } => lines::scan(job, [*outer, *len, *inner]),
             Kernel::ArgSort { len, keep, descending } => lines::argsort(job, *len, *keep, *descending),
             Kernel::Fused(_) => unreachable!("this back end does not ask for fused kernels"),

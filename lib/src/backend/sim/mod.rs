@@ -95,7 +95,7 @@ impl Hardware {
         occupy(&self.kernel_engine, least, || {
             let outcome = catch_unwind(AssertUnwindSafe(|| Cpu.launch(kernel, &operands)));
             if let Err(cause) = outcome.unwrap_or_else(|payload| Err(cause_of(&*payload))) {
-                lock(&self.fault).get_or_insert(super::accelerator::fault(self.device, kernel.name(), cause));
+                lock(&self.fault).get_or_insert(super::accelerator::fault(self.device, kernel.op(), cause));
             }
         });
     }

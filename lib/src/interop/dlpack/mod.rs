@@ -80,7 +80,7 @@ fn export(tensor: &Tensor, copying: Copying) -> Result<Managed> {
         strides: strides.as_mut_ptr(),
         byte_offset: 0,
     };
-    Ok(Managed::new(view, flags, (tensor.raw_storage().clone(), shape, strides)))
+    Ok(Managed::new(view, flags, (tensor.raw_storage().export(), shape, strides)))
 }
 
 fn import(managed: Managed) -> Result<Tensor> {
@@ -93,7 +93,8 @@ fn import(managed: Managed) -> Result<Tensor> {
 
     let owner = Box::new(managed);
     // SAFETY: these are the bytes that the view spans, which are valid while the `Managed` lives.
-    let storage = unsafe { Storage::from_owner(start, nbytes, device, flags & READ_ONLY == 0, owner) };
+    let storage =
+        unsafe { Storage::from_owner(start, nbytes, device, flags & READ_ONLY == 0, owner) }.imported();
     if device == Device::Cpu && !storage.as_ptr().addr().is_multiple_of(dtype.size()) {
         let aligned = Storage::filled(nbytes, &mut |copy| storage.read(|bytes| copy.copy_from_slice(bytes)))?;
         return stand_in(Tensor::from_storage(aligned, dtype, layout)?);

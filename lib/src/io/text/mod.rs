@@ -1,21 +1,24 @@
 //! Tables of numbers as text, as spreadsheets, pandas and `numpy.savetxt` write them.
 
+mod columns;
 mod number;
+mod region;
 mod rows;
-mod table;
 
 use std::fmt::Debug;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
+use super::Table;
 use super::file::{failure, open_file};
 use super::format::Sink;
 use super::save::Content;
 use crate::base::error::{bail, ensure};
 use crate::{DType, Result, Tensor};
+pub(super) use columns::write_table;
+use region::Region;
 use rows::Sheet;
-use table::Table;
 
 /// Reads a table of text where [`Tensor::load`] cannot tell how, or reads only some of its columns.
 ///
@@ -31,6 +34,7 @@ pub struct Csv {
     decimal: Option<char>,
     columns: Vec<String>,
     skip_lines: usize,
+    skip_comments: bool,
 }
 
 impl Csv {
@@ -59,6 +63,21 @@ impl Csv {
         Self { skip_lines: count, ..self }
     }
 
+    /// Leaves out every line that starts with `#`. Otherwise one that has the table's fields is data.
+    pub fn skip_comments(self) -> Self {
+        Self { skip_comments: true, ..self }
+    }
+
+    /// The table with its names and its text.
+    pub fn load_table(&self, path: impl AsRef<Path>) -> Result<Table> {
+        self.load_table_path(path.as_ref())
+    }
+
+    pub(super) fn load_table_path(&self, path: &Path) -> Result<Table> {
+        let read = || columns::read_table(self, self.sheet(&self.text(&open_file(path)?)?));
+        read().map_err(|error| failure(path, error))
+    }
+
     /// The table, as `[rows, columns]`.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Tensor> {
         self.load_path(path.as_ref())
@@ -68,7 +87,20 @@ impl Csv {
         open_file(path).and_then(|file| self.read(&file)).map_err(|error| failure(path, error))
     }
 
-    pub(super) fn read(&self, mut file: &File) -> Result<Tensor> {
+    pub(super) fn read(&self, file: &File) -> Result<Tensor> {
+        let text = self.text(file)?;
+        let sheet = self.sheet(&text);
+        let region = match self.columns.as_slice() {
+            [] => Region::find(sheet)?,
+            names => Region::with_columns(sheet, names)?,
+        };
+        if self.delimiter.is_none() && self.decimal.is_none() {
+            region.check_commas_separate(sheet)?;
+        }
+        region.read(self.decimal.map_or_else(|| region.find_decimal_mark(), Ok)?)
+    }
+
+    fn text(&self, mut file: &File) -> Result<String> {
         ensure!(
             self.decimal.is_none_or(|mark| matches!(mark, '.' | ',')),
             "the decimal mark must be `.` or `,`"
@@ -77,26 +109,18 @@ impl Csv {
         crate::storage::check_available(file.metadata()?.len() as usize)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        let (mut text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        if !text.contains('\n') {
-            text = text.replace('\r', "\n").into();
-        }
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
+    }
+
+    fn sheet<'a>(&self, text: &'a str) -> Sheet<'a> {
         let start = text.split_inclusive('\n').take(self.skip_lines).map(str::len).sum();
         let delimiter = match (self.delimiter, rows::find_delimiter(&text[start..])) {
             (Some(given), _) => given as u8,
             (None, b',') if self.decimal == Some(',') && !text.contains('"') => b';',
             (None, found) => found,
         };
-        let sheet = Sheet { text: &text, delimiter, start };
-        let table = if self.columns.is_empty() {
-            Table::find(sheet)?
-        } else {
-            Table::with_columns(sheet, &self.columns)?
-        };
-        if self.delimiter.is_none() && self.decimal.is_none() {
-            table.check_commas_separate(sheet)?;
-        }
-        table.read(self.decimal.map_or_else(|| table.find_decimal_mark(), Ok)?)
+        Sheet { text, delimiter, start, skips_hashes: self.skip_comments }
     }
 }
 

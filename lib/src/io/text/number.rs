@@ -1,7 +1,7 @@
 //! Numbers as people and spreadsheets write them.
 
 /// What stands for a missing value, in any letter case.
-const MISSING: &[&str] = &["", "na", "n/a", "#n/a", "null", "none", "<na>"];
+const MISSING: &[&str] = &["", "na", "n/a", "#n/a", "null", "none", "<na>", "?"];
 const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
 /// These only ever group digits.
 const GROUPERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];

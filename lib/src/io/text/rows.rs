@@ -1,5 +1,6 @@
-//! Cuts text into rows of fields, leaving out blank rows and comments.
+//! Cuts text into rows of fields, and tells comments from data.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Index;
 
@@ -20,6 +21,8 @@ pub(super) struct Sheet<'a> {
     pub delimiter: u8,
     /// The byte at which reading starts.
     pub start: usize,
+    /// Whether the user has said that every line that starts with `#` is a comment.
+    pub skips_hashes: bool,
 }
 
 /// A row with its fields trimmed.
@@ -32,8 +35,14 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Sheet<'a> {
+    /// The rows that are not blank and do not start with `#`: enough to tell what the table is like.
+    pub fn plain_rows(self) -> impl Iterator<Item = Row<'a>> {
+        self.rows().filter(|row| !row.starts_with_hash())
+    }
+
+    /// The rows that are not blank.
     pub fn rows(self) -> impl Iterator<Item = Row<'a>> {
-        let Self { text, delimiter, start } = self;
+        let Self { text, delimiter, start, skips_hashes } = self;
         let rows: Box<dyn Iterator<Item = Row>> = if delimiter == b' ' {
             let mut end = start;
             Box::new(text[start..].split_inclusive('\n').map(move |line| {
@@ -57,33 +66,46 @@ impl<'a> Sheet<'a> {
             }))
         };
         // A line of just `""` is how a missing value of a single column is written.
-        rows.filter(|row| (row.width() > 0 || row.fields == [""][..]) && !is_comment(&row[0]))
+        rows.filter(move |row| {
+            (row.width() > 0 || row.fields == [""][..]) && !(skips_hashes && row.starts_with_hash())
+        })
+    }
+
+    /// The commonest number of fields in the first rows, and how many rows have it.
+    pub fn usual_len(self) -> (usize, usize) {
+        let mut counts = BTreeMap::new();
+        for row in self.rows().filter(|row| !row.is_remark()).take(LINES_SAMPLED) {
+            *counts.entry(row.len()).or_insert(0) += 1;
+        }
+        counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((0, 0))
     }
 }
 
-/// The delimiter that makes numbers of the first line that can be made into them.
+/// The delimiter that makes numbers of the first line that can be made into them, or else cuts the most lines alike.
 pub(super) fn find_delimiter(text: &str) -> u8 {
-    let lines = || {
-        text.lines()
-            .filter(|line| !is_comment(line) && line.contains(char::is_alphanumeric))
-            .take(LINES_SAMPLED)
-    };
-    let splits = |text, delimiter| Sheet { text, delimiter, start: 0 }.rows().next();
-    let of_numbers = |line| {
-        DELIMITERS.into_iter().find(|delimiter| {
-            splits(line, *delimiter).is_some_and(|row| row.len() > 1 && row.fields().all(is_number))
-        })
-    };
-    let of_anything = |line| {
-        DELIMITERS.into_iter().find(|delimiter| splits(line, *delimiter).is_some_and(|row| row.len() > 1))
-    };
-    // Where the last line is a single field, so is every other.
-    let of_last = || lines().last().and_then(of_anything).unwrap_or(b',');
-    lines().find_map(of_numbers).unwrap_or_else(of_last)
-}
-
-fn is_comment(text: &str) -> bool {
-    text.trim_start().starts_with('#') && !is_spreadsheet_error(text.trim_start())
+    let sheet = |text, delimiter| Sheet { text, delimiter, start: 0, skips_hashes: false };
+    let mut lines = text.lines().filter(|line| line.contains(char::is_alphanumeric)).take(LINES_SAMPLED);
+    let is_numbers =
+        |row: &Row| row.fields().all(is_number) && row.fields().filter(|field| !field.is_empty()).count() > 1;
+    let of_numbers = lines.find_map(|line| {
+        DELIMITERS
+            .into_iter()
+            .find(|&delimiter| sheet(line, delimiter).plain_rows().next().is_some_and(|row| is_numbers(&row)))
+    });
+    // A line of text, such as `3 4,5`, can pass for numbers, so the other lines must agree.
+    if let Some(delimiter) = of_numbers.filter(|&delimiter| sheet(text, delimiter).usual_len().0 > 1) {
+        return delimiter;
+    }
+    let (mut best, mut most) = (of_numbers.unwrap_or(b','), 0);
+    for delimiter in DELIMITERS {
+        let (len, count) = sheet(text, delimiter).usual_len();
+        // Text has spaces of its own, so they separate fields only if nothing else does, and in every row alike.
+        let is_even = || sheet(text, delimiter).plain_rows().take(LINES_SAMPLED).all(|row| row.len() == len);
+        if len > 1 && count > most && (delimiter != b' ' || (most == 0 && is_even())) {
+            (best, most) = (delimiter, count);
+        }
+    }
+    best
 }
 
 impl Row<'_> {
@@ -100,10 +122,44 @@ impl Row<'_> {
         self.len() - self.fields().rev().take_while(|field| field.is_empty()).count()
     }
 
+    /// The text from its first character to the end of the file.
+    fn rest(&self) -> &str {
+        self.text[self.start..].trim_start_matches(['\r', '\n'])
+    }
+
+    fn preceding_text(&self) -> &str {
+        &self.text[..self.text.len() - self.rest().len()]
+    }
+
+    /// Whether its first character is a `#` that is neither quoted nor part of a value such as `#N/A`.
+    pub fn starts_with_hash(&self) -> bool {
+        self.rest().trim_start().starts_with('#') && !is_spreadsheet_error(&self[0])
+    }
+
+    /// Whether it starts as comments are written, with `#` and then a space or more of them.
+    pub fn is_remark(&self) -> bool {
+        let after_hash = self.rest().trim_start().chars().nth(1);
+        self.starts_with_hash() && after_hash.is_none_or(|next| next == '#' || next.is_whitespace())
+    }
+
+    pub fn follows_blank_line(&self) -> bool {
+        let previous = self.preceding_text().lines().next_back();
+        previous
+            .is_some_and(|line| line.chars().all(|letter| letter.is_whitespace() || ",;|\"".contains(letter)))
+    }
+
+    /// For the last row of a file: whether a quote that is never closed has drawn later lines into it.
+    pub fn has_open_quote(&self) -> bool {
+        self.fields().any(|field| field.contains('\n')) && self.rest().matches('"').count() % 2 == 1
+    }
+
+    /// The number of the line on which it starts.
+    pub fn line(&self) -> usize {
+        1 + self.preceding_text().matches('\n').count()
+    }
+
     pub fn error(&self, problem: impl fmt::Display) -> Error {
-        let from_row = self.text[self.start..].trim_start_matches(['\r', '\n']);
-        let line = 1 + self.text[..self.text.len() - from_row.len()].matches('\n').count();
-        Error::new(format!("line {line}: {problem}"))
+        Error::new(format!("line {}: {problem}", self.line()))
     }
 }
 

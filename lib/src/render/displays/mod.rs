@@ -4,6 +4,7 @@
 pub(super) mod page;
 
 pub(super) mod card;
+pub(super) mod columns;
 pub(super) mod devices;
 pub(super) mod diff;
 pub(super) mod exercise;

@@ -8,6 +8,7 @@ use super::{Pointer, Tensors};
 use crate::base::error::ensure;
 use crate::interop::forward_strides;
 use crate::interop::torch::codes;
+use crate::storage::Export;
 use crate::{Device, Error, Layout, Result, Storage, Tensor};
 
 /// A counted reference to a tensor, a storage or a model.
@@ -48,7 +49,7 @@ impl Object {
     pub fn lend(tensor: &Tensor, sibling: Option<&Self>, requires_grad: bool) -> Result<Self> {
         unsafe extern "C" fn release(owner: *mut c_void) {
             // SAFETY: this is the box made below, which torch gives back once.
-            drop(unsafe { Box::from_raw(owner.cast::<Storage>()) });
+            drop(unsafe { Box::from_raw(owner.cast::<Export>()) });
         }
 
         let (lend, storage) = (super::tensors()?.lend, tensor.raw_storage());
@@ -67,7 +68,7 @@ impl Object {
         };
         let owner = match sibling {
             Some(_) => std::ptr::null_mut(),
-            None => Box::into_raw(Box::new(storage.clone())).cast(),
+            None => Box::into_raw(Box::new(storage.export())).cast(),
         };
         // SAFETY: the layout fits the storage, which the owner or the sibling keeps alive.
         Ok(Self(unsafe { lend(&view, sibling.map(|sibling| sibling.0), owner, release) }))
@@ -131,7 +132,10 @@ impl Inspected<'_> {
     pub fn adopt(&self) -> Option<Storage> {
         let owner = Box::new(Object::retained(self.view.storage?));
         // SAFETY: the owner keeps the storage alive, and inspecting has pinned it to this address.
-        Some(unsafe { Storage::from_owner(self.view.data, self.view.nbytes, self.device(), true, owner) })
+        Some(
+            unsafe { Storage::from_owner(self.view.data, self.view.nbytes, self.device(), true, owner) }
+                .imported(),
+        )
     }
 
     /// The tensor of ours over the same memory: in `storage` if that is known, and as a view of `viewed` if it can be.

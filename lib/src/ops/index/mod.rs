@@ -1,56 +1,96 @@
 //! Ops that read or write at positions given by another tensor.
 
+mod advanced;
+mod scatter;
+pub mod subscript;
+mod take;
+
 use super::argument::check_devices;
 use super::record::input;
 use super::{Arg, Operand};
-use crate::backend::{self, Fused, Indexed, Kernel};
+use crate::backend::{self, Fold, Fused, Indexed, Kernel};
 use crate::base::error::OrPanic;
 use crate::layout::plan::Plan;
 use crate::layout::{Int, View, broadcast_shapes, dims, same, zeros};
 use crate::{DType, Layout, Result, Tensor};
 
+/// Who reads an index, and whether a negative one counts from the end.
+#[derive(Clone, Copy)]
+pub(super) struct Lookup {
+    op: &'static str,
+    from_end: bool,
+}
+
+impl Lookup {
+    pub fn new(op: &'static str) -> Self {
+        Self { op, from_end: true }
+    }
+}
+
 impl Tensor {
     /// The slices at the positions that a vector lists along one axis.
     #[track_caller]
     pub fn index_select(&self, dim: impl Int, index: impl AsRef<Tensor>) -> Self {
-        self.selected("index_select", dim.to_isize(), index.as_ref())
+        self.select_positions(Lookup::new("index_select"), dim.to_isize(), index.as_ref())
+    }
+
+    /// As [`index_select`](Self::index_select), for ids, of which none may be negative.
+    #[track_caller]
+    pub(crate) fn selected(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+        self.select_positions(Lookup { op, from_end: false }, dim, index)
     }
 
     #[track_caller]
-    pub(crate) fn selected(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+    pub(super) fn select_positions(&self, lookup: Lookup, dim: isize, index: &Self) -> Self {
+        let op = lookup.op;
         if self.ndim() == 0 {
-            return self.unsqueeze(0).selected(op, dim, index).squeeze();
+            return self.unsqueeze(0).select_positions(lookup, dim, index).squeeze();
         }
         let axis = self.axis(op, dim);
         assert!(
             index.ndim() <= 1,
-            "{op}: the index has shape {:?}, not one axis; flatten it, or use gather",
+            "{op}: the index has shape {:?}, not one axis; use index(..), which takes any shape",
             index.dims()
         );
-        let (mut shape, mut strides) = (dims(self.dims()), zeros(self.ndim()));
-        shape[axis] = index.numel();
-        let index = index.as_index(op);
-        strides[axis] = index.strides().first().copied().unwrap_or(0);
-        let spread =
-            Layout::new(&shape, &strides, index.offset()).and_then(|layout| index.try_alias(layout, false));
-        self.gathered(op, dim, &spread.or_panic(op))
+        self.gather_positions(lookup, dim, &index.as_index(op).spread_along(op, self.dims(), axis))
+    }
+
+    /// This vector of positions along one axis, repeated over the other axes of `shape`.
+    #[track_caller]
+    fn spread_along(&self, op: &str, shape: &[usize], axis: usize) -> Self {
+        let (mut shape, mut strides) = (dims(shape), zeros(shape.len()));
+        shape[axis] = self.numel();
+        strides[axis] = self.layout().strides().first().copied().unwrap_or(0);
+        Layout::new(&shape, &strides, self.offset())
+            .and_then(|layout| self.try_alias(layout, false))
+            .or_panic(op)
     }
 
     /// A tensor of the index's shape: for `dim` 1, `result[i][j] = self[i][index[i][j]]`.
     #[track_caller]
     pub fn gather(&self, dim: impl Int, index: impl AsRef<Tensor>) -> Self {
-        self.gathered("gather", dim.to_isize(), index.as_ref())
+        self.gather_positions(Lookup::new("gather"), dim.to_isize(), index.as_ref())
+    }
+
+    /// As [`gather`](Self::gather), for ids, of which none may be negative.
+    #[track_caller]
+    pub(crate) fn gathered(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+        self.gather_positions(Lookup { op, from_end: false }, dim, index)
     }
 
     #[track_caller]
-    pub(crate) fn gathered(&self, op: &'static str, dim: isize, index: &Self) -> Self {
+    pub(super) fn gather_positions(&self, lookup: Lookup, dim: isize, index: &Self) -> Self {
+        let op = lookup.op;
         if self.ndim().min(index.ndim()) == 0 {
-            return self.with_an_axis().gathered(op, dim, &index.with_an_axis()).reshape(index.dims());
+            return self
+                .with_an_axis()
+                .gather_positions(lookup, dim, &index.with_an_axis())
+                .reshape(index.dims());
         }
         let (axis, index) = self.checked_index(op, dim, index);
         let gathered = self.blank(index.dims(), self.dtype()).or_panic(op);
         let kernel = |axis, plan| Kernel::Gather { axis, plan };
-        self.launch_indexed(axis, kernel, [&gathered, self, &index], 1).or_panic(op);
+        self.launch_indexed(lookup, axis, kernel, [&gathered, self, &index], 1).or_panic(op);
         gathered.record(op, &[self, &index], &[input(1)], move |backward, _| {
             backward.grad.summed_at(op, backward.shape(0), dim, &backward.input(1))
         })
@@ -65,31 +105,31 @@ impl Tensor {
     /// A copy with values put at the places of `index`: for `dim` 1, `result[i][index[i][j]] = source[i][j]`.
     /// The source may be a number. Of several values for one place the last stays.
     #[track_caller]
-    pub fn scatter(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
-        self.scattered("scatter", dim.to_isize(), index, source.arg(), false)
+    pub fn scatter(&self, dim: impl Int, index: impl AsRef<Tensor>, source: impl Operand) -> Self {
+        self.scattered("scatter", dim.to_isize(), index.as_ref(), source.arg(), false)
     }
 
     /// As [`scatter`](Self::scatter), but adds each value.
     #[track_caller]
-    pub fn scatter_add(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
-        self.scattered("scatter_add", dim.to_isize(), index, source.arg(), true)
+    pub fn scatter_add(&self, dim: impl Int, index: impl AsRef<Tensor>, source: impl Operand) -> Self {
+        self.scattered("scatter_add", dim.to_isize(), index.as_ref(), source.arg(), true)
     }
 
     /// [`scatter`](Self::scatter) in place. A bad index leaves the tensor as it was.
     #[track_caller]
-    pub fn scatter_(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
+    pub fn scatter_(&self, dim: impl Int, index: impl AsRef<Tensor>, source: impl Operand) -> Self {
         self.overwrite(
             "scatter_",
-            self.scattered("scatter_", dim.to_isize(), index, source.arg(), false).arg(),
+            self.scattered("scatter_", dim.to_isize(), index.as_ref(), source.arg(), false).arg(),
         )
     }
 
     /// [`scatter_add`](Self::scatter_add) in place. A bad index leaves the tensor as it was.
     #[track_caller]
-    pub fn scatter_add_(&self, dim: impl Int, index: &Tensor, source: impl Operand) -> Self {
+    pub fn scatter_add_(&self, dim: impl Int, index: impl AsRef<Tensor>, source: impl Operand) -> Self {
         self.overwrite(
             "scatter_add_",
-            self.scattered("scatter_add_", dim.to_isize(), index, source.arg(), true).arg(),
+            self.scattered("scatter_add_", dim.to_isize(), index.as_ref(), source.arg(), true).arg(),
         )
     }
 
@@ -104,15 +144,20 @@ impl Tensor {
                 .reshape(self.dims());
         }
         let dtype = if add { self.total_dtype().compute() } else { self.dtype() };
+        self.check_holds(op, source);
+        let copy =
+            Layout::contiguous(self.dims()).and_then(|layout| self.copy_as(layout, dtype)).or_panic(op);
+        copy.record_copy(op, self).scatter_into_self(op, dim, index, source, add).to(self.dtype())
+    }
+
+    #[track_caller]
+    fn check_holds(&self, op: &str, source: Arg) {
         assert!(
             source.tensor().is_none() || source.dtype().category() <= self.dtype().category(),
             "{op}: {} cannot hold {} values; convert one with .to",
             self.describe(),
             source.dtype()
         );
-        let copy =
-            Layout::contiguous(self.dims()).and_then(|layout| self.copy_as(layout, dtype)).or_panic(op);
-        copy.record_copy(op, self).scatter_into_self(op, dim, index, source, add).to(self.dtype())
     }
 
     /// Scatters into a tensor that nothing else has seen yet.
@@ -126,8 +171,8 @@ impl Tensor {
             Arg::Tensor(source) => source.to(self.dtype()).covering(op, &index),
         };
         check_devices(op, [&self, &source]);
-        let kernel = |axis, plan| Kernel::Scatter { axis, add, plan };
-        self.launch_indexed(axis, kernel, [&self, &source, &index], 0).or_panic(op);
+        let kernel = |axis, plan| Kernel::Scatter { axis, fold: add.then_some(Fold::Sum), plan };
+        self.launch_indexed(Lookup::new(op), axis, kernel, [&self, &source, &index], 0).or_panic(op);
         self.detach().record(op, &[&self, &source, &index], &[input(2), input(2)], move |backward, input| {
             let (grad, index) = (backward.grad, backward.input(2));
             match (input, add) {
@@ -158,15 +203,21 @@ impl Tensor {
     }
 
     /// A 0-d tensor as a vector, which is how PyTorch takes it here.
-    fn with_an_axis(&self) -> Self {
+    pub(super) fn with_an_axis(&self) -> Self {
         if self.ndim() == 0 { self.unsqueeze(0) } else { self.shallow_clone() }
     }
 
     #[track_caller]
-    fn as_index(&self, op: &str) -> Self {
+    pub(super) fn as_index(&self, op: &str) -> Self {
+        assert!(
+            self.dtype() != DType::Bool,
+            "{op}: an index must hold integers, not the mask {}; index(..) takes a mask, as in \
+             x.index(s![&mask]) for rows or x.index(s![.., &mask]) for columns",
+            self.describe()
+        );
         assert!(
             self.dtype().is_integer(),
-            "{op}: an index must hold integers, not {}; use .to(DType::I64), or masked_select for a mask",
+            "{op}: an index must hold integers, not {}; convert it with .round().to(DType::I64)",
             self.describe()
         );
         self.to(DType::I64)
@@ -187,6 +238,7 @@ impl Tensor {
     /// Launches a kernel over the shape of the index. This tensor is operand `indexed`.
     fn launch_indexed(
         &self,
+        Lookup { op, from_end }: Lookup,
         axis: usize,
         kernel: impl Fn(Indexed, Plan) -> Kernel,
         tensors: [&Self; 3],
@@ -196,7 +248,8 @@ impl Tensor {
         if shape.contains(&0) {
             return Ok(());
         }
-        let along = Indexed { size: self.dims()[axis], stride: std::mem::take(&mut strides[axis]) };
+        let along =
+            Indexed { size: self.dims()[axis], stride: std::mem::take(&mut strides[axis]), from_end, op };
         let context = |error: crate::Error| {
             crate::Error::new(format!("{error} (axis {axis} of shape {:?})", self.dims()))
         };
@@ -235,19 +288,12 @@ impl Tensor {
         if mask.can_fuse() {
             return mask.set_indices(&[self.ndim()]).or_panic("nonzero");
         }
-        let mut positions = mask.flatten().set_positions("nonzero");
-        let indices = positions.blank(&[positions.numel(), self.ndim()], DType::I64).or_panic("nonzero");
-        for (axis, &size) in self.dims().iter().enumerate().rev().filter(|_| indices.numel() > 0) {
-            let outer = if axis == 0 { positions.new_zeros([]) } else { positions.floor_divide(size) };
-            indices.select(1, axis).copy_(positions - &outer * size);
-            positions = outer;
-        }
-        indices
+        mask.flatten().set_positions("nonzero").unraveled("nonzero", self.dims())
     }
 
     /// Where a one-dimensional mask is set.
     #[track_caller]
-    fn set_positions(&self, op: &str) -> Self {
+    pub(super) fn set_positions(&self, op: &str) -> Self {
         if self.can_fuse() {
             return self.set_indices(&[]).or_panic(op);
         }
