@@ -113,7 +113,7 @@ fn displays_save_by_extension() {
         assert!(file.starts_with(start) && file.contains("Loss"), "{file}");
     }
     for (name, why) in
-        [("table.svg", "not a drawing"), ("table.gif", "must end in"), ("no/table.txt", "No such")]
+        [("table.svg", "not a drawing"), ("table.gif", "must end in"), ("no/table.txt", "does not exist")]
     {
         assert_has(&x.table().save(path(name)).unwrap_err().to_string(), &[name, why]);
         assert!(!path(name).exists());

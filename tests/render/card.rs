@@ -40,7 +40,7 @@ fn unusual_tensors_say_what_they_are() {
         (Tensor::new([f64::MAX, f64::MAX / 2.0]), &["mean 1.348e308, std 6.356e307"]),
         (Tensor::new([1000.001, 1000.003]), &["min 1000.001, max 1000.003, mean 1000.002"]),
         (Tensor::new([1e-200, 3e-200]), &["mean 2e-200, std 1.414e-200"]),
-        (Tensor::new([1.0, f64::NEG_INFINITY, 3.0]), &["min 1, max 3, mean 2", "1 Inf at [1]"]),
+        (Tensor::new([1.0, f64::NEG_INFINITY, 3.0]), &["min 1, max 3, mean 2", "1 -Inf at [1]"]),
     ];
     for (tensor, expected) in cases {
         assert_has(&text(&tensor), expected);
@@ -101,8 +101,29 @@ fn signed_data_diverges_about_zero_and_facets_share_a_scale() {
 #[test]
 fn what_is_left_out_is_said() {
     assert_has(&html(&Tensor::zeros([1000, 3]).table()), &["Showing 20 of 1,000 rows."]);
-    assert_has(&html(&noise(&[100, 30, 30], 1)), &["Showing the first", "of 100 slices."]);
+    assert_has(&html(&noise(&[100, 30, 30], 1)), &["Showing ", "of 100 slices"]);
     assert_has(&html(&Tensor::zeros([500, 2]).heatmap().row_labels(0..500)), &["of 500 row labels"]);
+}
+
+#[test]
+fn slices_with_a_nan_or_an_extreme_are_kept() {
+    let x = noise(&[5, 20, 30, 30], 1);
+    for (layer, head, value) in [(4, 19, f32::NAN), (3, 7, f32::NAN), (4, 2, 9.0), (2, 18, -9.0)] {
+        x.slice(s![layer, head, 12, 13]).fill_(value);
+    }
+    let captions = ["[4, 19, :, :]", "[3, 7, :, :]", "[4, 2, :, :]", "[2, 18, :, :]"];
+    for x in [x.shallow_clone(), x.to(Device::Sim(2))] {
+        assert_has(&text(&x), &["min at [2, 18, 12, 13], max at [4, 2, 12, 13]"]);
+        assert_has(&svg(&x), &captions);
+    }
+    assert_has(&html(&x.slice(s![.., .., 12..15, 12..15]).table()), &captions);
+    assert_has(&text(&Tensor::new([i64::MAX - 1, i64::MAX, 0])), &["min at [2], max at [1]"]);
+}
+
+#[test]
+fn infinities_are_counted_by_sign() {
+    let x = Tensor::new([0.0, f64::NEG_INFINITY, f64::INFINITY, f64::NEG_INFINITY]);
+    assert_has(&text(&x), &["\n1 Inf at [2]\n2 -Inf, first at [1]"]);
 }
 
 #[test]

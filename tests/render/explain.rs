@@ -18,7 +18,7 @@ fn ties_elements_to_slots_by_number_and_colour() {
     let colour = |title: &str| between(between(&html, title, ">")[0], "background:", ";")[0].to_owned();
     assert_eq!(colour("= 3\""), colour("\"slot 3\""));
     assert_ne!(colour("= 3\""), colour("= 5\""));
-    assert_eq!(strip(&text(&view.explain()), "view"), ["←0,1", "·", "←0,0", "←1,1", "·", "←1,0"]);
+    assert_eq!(strip(&text(&view.explain()), "view"), ["0,1↩", "·", "0,0↩", "1,1↩", "·", "1,0↩"]);
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn marks_agree_with_walking_every_element() {
         let view = storage.as_strided(shape, strides, 45);
         let (text, read) = (text(&view.explain()), view.to_vec::<usize>());
         for (slot, mark) in strip(&text, "view").iter().enumerate() {
-            let mark = mark.trim_start_matches('←');
+            let mark = mark.trim_end_matches('↩');
             match read.iter().filter(|&&value| value == slot).count() {
                 0 => assert_eq!(mark, "·", "{text}"),
                 1 => {
@@ -50,7 +50,11 @@ fn marks_agree_with_walking_every_element() {
 fn views_of_one_storage_share_its_strip() {
     let m = Tensor::arange(6).reshape([2, 3]);
     assert_eq!(text(&m.explain().with(&m.t())).matches("storage:").count(), 1);
-    assert_eq!(text(&m.explain().with(&m.t().contiguous())).matches("storage:").count(), 2);
+    let with_copy = m.explain().with(&m.t().contiguous());
+    assert_has(&text(&with_copy), &["storage A: 6 slots", "storage B: 6 slots"]);
+    let html = html(&with_copy);
+    let first_slots = between(&html, "title=\"slot 0\"", ">");
+    assert_ne!(first_slots[0], first_slots[1], "each storage has its own colours");
 }
 
 #[test]

@@ -54,3 +54,37 @@ fn a_progress_bar_ends_without_timings() {
     );
     assert_eq!(last(|| progress((0..9).filter(|n| n % 3 == 0)).for_each(drop)), format!("{} 3/3", full(24)));
 }
+
+#[test]
+fn a_failed_step_is_not_done() {
+    let last = |cell: fn()| plain(in_notebook(&[], cell).last().unwrap()).to_owned();
+    let panics = || drop(panic_message(|| progress(0..10).for_each(|step| assert!(step < 9, "at {step}"))));
+    let fails = || assert_eq!(progress(0..10).try_for_each(|step| (step < 9).then_some(())), None);
+    assert_has(&last(panics), &["9/10 stopped"]);
+    assert_has(&last(fails), &["9/10 stopped"]);
+}
+
+#[test]
+fn inner_bars_share_a_line_at_each_depth() {
+    let messages = in_notebook(&[], || {
+        for _ in progress(0..30) {
+            for _ in progress(0..2) {
+                progress(0..3).for_each(drop);
+            }
+        }
+        progress(0..4).for_each(drop);
+    });
+    let ids = messages.iter().filter(|message| !message.is_update).map(|message| message.id);
+    let last = |id| plain(messages.iter().rfind(|message| message.id == id).unwrap()).rsplit(' ').next();
+    assert_eq!(ids.filter_map(last).collect::<Vec<_>>(), ["30/30", "2/2", "3/3", "4/4"]);
+}
+
+#[test]
+fn a_live_plot_that_ends_its_cell_shows_once() {
+    let messages = in_notebook(&[], || {
+        let mut curve = LivePlot::new("Training");
+        (0..5).for_each(|step| curve.push("loss", step));
+        assert_has(&text(&curve), &["loss: 5 points"]);
+    });
+    assert!(messages.last().unwrap().bundle.forms.is_empty());
+}

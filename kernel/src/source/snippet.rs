@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use annotate_snippets::renderer::{RgbColor, Style};
 use annotate_snippets::{AnnotationKind, Group, Level, Patch, Renderer, Snippet};
 
 use super::diagnostic::{Diagnostic, Mark};
@@ -103,10 +104,18 @@ impl Message {
             }
             groups.push(annotate(group, &note.labels));
         }
-        // Jupyter's themes have no colour for "bright white" that shows on a light background.
-        let bold = annotate_snippets::renderer::Effects::BOLD.into();
-        Renderer::styled().emphasis(bold).render(&groups)
+        renderer().render(&groups)
     }
+}
+
+/// No colour of text is legible on the error backgrounds of both of Jupyter's themes. So text keeps the
+/// theme's colour, or brings its own background.
+fn renderer() -> Renderer {
+    let bold = Style::new().bold();
+    let white_on = |r, g, b| RgbColor(255, 255, 255).on(RgbColor(r, g, b));
+    let (red, green, amber) = (white_on(178, 43, 49), white_on(0, 114, 39), white_on(138, 90, 0));
+    let marks = Renderer::styled().error(red.bold()).warning(amber.bold()).addition(green).removal(red);
+    marks.emphasis(bold).info(bold).note(bold).help(bold).context(bold).line_num(Style::new())
 }
 
 fn mentions_glue(text: &str) -> bool {

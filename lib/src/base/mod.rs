@@ -6,3 +6,4 @@ pub mod host;
 pub(crate) mod parallel;
 pub(crate) mod scoped;
 pub(crate) mod simd;
+pub(crate) mod replace;

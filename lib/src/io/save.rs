@@ -1,13 +1,11 @@
 //! Saving, for every format: a file is replaced in one step, or not at all.
 
-use std::fs::{self, Permissions};
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::format::Sink;
 use super::{NamedTensors, format};
-use crate::base::error::{bail, ensure};
+use crate::base::error::bail;
+use crate::base::replace::replace_file;
 use crate::{Result, Tensor};
 
 /// What is to be saved.
@@ -42,29 +40,6 @@ pub(super) fn save(content: Content, path: &Path) -> Result<()> {
 /// Replaces a file by what `write` makes for its extension.
 pub(super) fn save_with(path: &Path, write: &dyn Fn(&str, &mut Sink) -> Result<()>) -> Result<()> {
     let extension = path.extension().unwrap_or_default().to_string_lossy();
-    replace(path, &|sink| write(&extension, sink))
+    replace_file(path, &|sink| write(&extension, sink))
         .map_err(|error| error.context(format!("cannot save {}", path.display())))
-}
-
-fn replace(path: &Path, write: &dyn Fn(&mut Sink) -> Result<()>) -> Result<()> {
-    // A link stays a link.
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    ensure!(folder.is_dir(), "the folder {} does not exist", folder.display());
-    let old = fs::metadata(&path).ok().map(|old| old.permissions());
-    ensure!(!old.as_ref().is_some_and(Permissions::readonly), "the file is read-only");
-
-    let permissions = old.clone().unwrap_or(Permissions::from_mode(0o666));
-    let temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
-    let mut sink = BufWriter::new(temporary.as_file());
-    write(&mut sink)?;
-    sink.flush()?;
-    drop(sink);
-    if let Some(old) = old {
-        temporary.as_file().set_permissions(old)?;
-        // The old content may go only once the new is on the disk.
-        temporary.as_file().sync_data()?;
-    }
-    temporary.persist(path).map_err(|failure| failure.error)?;
-    Ok(())
 }

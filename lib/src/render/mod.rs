@@ -31,6 +31,8 @@ pub use displays::text::{PrintOptions, print_options, set_print_options};
 pub use displays::timeline::{Timeline, timeline};
 pub use draw::color::Colormap;
 pub use live::handle::{DisplayHandle, Displayable, display};
-pub use live::plot::{LivePlot, flush_live};
+#[doc(hidden)]
+pub use live::flush_live;
+pub use live::plot::LivePlot;
 pub use live::progress::{Progress, progress};
 pub use summary::record::TENSOR_MIME;

@@ -9,7 +9,7 @@ use crate::base::host::{Bundle, Show};
 use crate::render::draw::color::{Colormap, Scale};
 use crate::render::draw::html;
 use crate::render::draw::picture::Picture;
-use crate::render::summary::excerpt::{Excerpt, Stack};
+use crate::render::summary::excerpt::{Excerpt, Stack, with_gaps};
 use crate::render::summary::facts::{Names, Summary};
 use crate::render::summary::record::{Detail, record};
 
@@ -109,7 +109,7 @@ impl Card {
 
 impl Look {
     fn page(&self, tensor: &Tensor, title: Option<String>, room: usize) -> Page {
-        let summary = Summary::new(tensor, Names::in_notebook(tensor));
+        let summary = Summary::for_card(tensor);
         let memory = self.form.is_none();
         let head = summary.html(memory);
         let scale = summary.scale(self.colormap, self.range);
@@ -155,7 +155,12 @@ impl Look {
         if tensor.numel() == 0 {
             return (html::note("No elements."), None);
         }
-        let part = |cells, rows, cols| Excerpt::new(tensor.dims(), cells, rows, cols);
+        let part = |cells, rows, cols| {
+            let excerpt = Excerpt::new(tensor.dims(), cells, rows, cols);
+            let (count, usual) = (excerpt.stack.facets(), excerpt.facets.iter().flatten().copied());
+            let facets = with_gaps(summary.slices_to_show(count, usual.clone().count(), usual), count);
+            Excerpt { facets, ..excerpt }
+        };
         let table = |excerpt| table::values(&summary.source, &excerpt, &self.labels, scale, self.precision);
         let corners = |room: usize| table(part((room / CELL_BYTES / 4).min(72), 6, 6));
         let make = |room: usize| match self.form.unwrap_or_else(|| choose_form(summary, room)) {

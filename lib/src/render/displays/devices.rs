@@ -13,6 +13,8 @@ const HEADINGS: [&str; 9] =
     ["device", "", "in tensors", "peak", "cached", "capacity", "launches", "to device", "to host"];
 /// How many columns hold words, not numbers.
 const WORDS: usize = 2;
+/// The first column that counts work, not memory.
+const TRAFFIC: usize = 6;
 
 /// The devices at one moment, with their memory and transfers. [`Device::table`] makes it.
 pub struct DeviceTable {
@@ -75,17 +77,21 @@ impl Row {
         [self.device.to_string(), self.name.clone()].into_iter().chain(numbers).collect()
     }
 
+    /// The numbers flow onto further lines, so that a narrow window hides none.
     fn html(&self) -> String {
-        let cells = self.cells().into_iter().enumerate().map(|(column, text)| {
-            let (text, side) = (html::escape(&text), if column < WORDS { "left" } else { "right" });
-            let content = match column {
-                0 => format!("<b>{text}</b>"),
-                1 => html::dim(&text) + &self.stats.map(gauge).unwrap_or_default(),
-                _ => text.into_owned(),
+        let cells = self.cells();
+        let facts = |columns: std::ops::Range<usize>| {
+            let fact = |column: usize| {
+                let (heading, value) = (html::dim(HEADINGS[column]), &cells[column]);
+                format!("<span style=\"display:inline-block;margin-right:14px\">{heading} {value}</span>")
             };
-            format!("<td style=\"padding:3px 7px;white-space:nowrap;text-align:{side};border-top:{}\">{content}</td>", html::RULE)
+            format!("<div>{}</div>", columns.map(fact).collect::<String>())
+        };
+        let numbers = self.stats.map_or_else(String::new, |stats| {
+            gauge(stats) + &facts(WORDS..TRAFFIC) + &facts(TRAFFIC..HEADINGS.len())
         });
-        format!("{}{}</tr>", html::ROW, cells.collect::<String>())
+        let name = html::dim(&html::escape(&self.name));
+        format!("<div style=\"padding:3px 0\"><div><b>{}</b> {name}</div>{numbers}</div>", self.device)
     }
 }
 
@@ -105,7 +111,6 @@ fn gauge(stats: Stats) -> String {
 impl Render for DeviceTable {
     fn page(&self, _room: usize) -> Page {
         let lines = [HEADINGS.map(String::from).to_vec()].into_iter().chain(self.rows.iter().map(Row::cells));
-        let headings = HEADINGS.map(html::header).concat();
         let rows: String = self.rows.iter().map(Row::html).collect();
         // Real hardware differs between machines, and so does the cache between runs that use streams.
         let simulated = self.rows.iter().filter(|row| matches!(row.device, Device::Sim(_)));
@@ -117,7 +122,7 @@ impl Render for DeviceTable {
             view: "devices",
             title: self.title.clone(),
             text: columns(&lines.collect::<Vec<_>>(), WORDS),
-            html: format!("{}{}{headings}</tr>{rows}</table>", html::table(0), html::ROW),
+            html: rows,
             labels: compared.collect(),
             ..Page::default()
         }

@@ -11,7 +11,7 @@ use crate::render::draw::color::{Colormap, Rgb, SERIES};
 use crate::render::draw::html::{self, MONO, ROW, escape};
 use crate::render::draw::number::{Format, bytes, counted, grouped};
 use crate::render::draw::terminal::columns;
-use crate::render::summary::excerpt::{Excerpt, Picks};
+use crate::render::summary::excerpt::{Excerpt, Picks, with_gaps};
 use crate::render::summary::facts::{Names, facts_html, facts_text, identity_html, kind};
 use crate::render::summary::readers::{Readers, readers, slots_used};
 use crate::render::summary::record::record_of;
@@ -109,7 +109,9 @@ impl Render for Explain {
         }
         let draw = |room: usize| {
             let cells = (room / shown.len() / 450).clamp(1, MAX_WHOLE);
-            let sections: Vec<Section> = groups.iter().map(|views| Section::new(views, cells)).collect();
+            let number = |place| (groups.len() > 1).then_some(place);
+            let sections: Vec<Section> =
+                groups.iter().enumerate().map(|(place, views)| Section::new(views, number(place), cells)).collect();
             let html: String = sections.iter().map(|section| html::beside(&section.html())).collect();
             let text = sections.iter().map(Section::text).collect::<Vec<_>>().join("\n\n");
             let legend = legend(&sections.iter().flat_map(Section::marks).collect::<String>());
@@ -142,6 +144,8 @@ impl Render for Explain {
 struct Section<'a> {
     views: Vec<View<'a>>,
     storage: Tensor,
+    /// Which storage this is, if the display has several.
+    number: Option<usize>,
     /// The slots that are drawn, in order, with `None` for a gap.
     strip: Picks,
     /// The same slots with their values.
@@ -157,7 +161,7 @@ struct View<'a> {
 
 impl<'a> Section<'a> {
     /// A section that draws at most `cells` elements of each view.
-    fn new(views: &'a [(String, &'a Tensor)], cells: usize) -> Self {
+    fn new(views: &'a [(String, &'a Tensor)], number: Option<usize>, cells: usize) -> Self {
         let view = |(name, tensor): &'a (String, &'a Tensor)| {
             let excerpt = match tensor.numel() {
                 0 => None,
@@ -185,24 +189,23 @@ impl<'a> Section<'a> {
                 .flat_map(|view| view.indices().into_iter().map(|index| view.layout().slot(&index)));
             drawn.extend(read.flat_map(|slot| [slot, (slot + 1).min(len - 1)]).chain([0, len - 1]));
         }
-        let mut strip = Vec::new();
-        for &slot in &drawn {
-            if slot > 0 && !drawn.contains(&(slot - 1)) {
-                strip.push(None);
-            }
-            strip.push(Some(slot));
-        }
+        let strip = with_gaps(drawn.iter().copied(), len);
         let values = fetch(&storage, &drawn.iter().map(|&slot| vec![slot]).collect::<Vec<_>>());
         let format = Format::new(&values, print_options().precision);
         let slots = drawn.into_iter().zip(values).map(|(slot, value)| (slot, format.spell(value))).collect();
-        Self { views, storage, strip, slots }
+        Self { views, storage, number, strip, slots }
     }
 
     /// The value and the colour of a slot that is drawn.
     fn slot(&self, slot: usize) -> (&str, Rgb) {
         let place = self.slots.partition_point(|(drawn, _)| *drawn < slot);
-        let Rgb(color) =
-            Colormap::Viridis.at(1.0 - place as f64 / (self.slots.len() - 1).max(1) as f64 * 0.95);
+        let along = place as f64 / (self.slots.len() - 1).max(1) as f64;
+        // Each storage has hues of its own, so that a copy does not look like its source.
+        let Rgb(color) = match self.number.unwrap_or(0) % 3 {
+            0 => Colormap::Viridis.at(1.0 - along * 0.8),
+            1 => Colormap::Magma.at(0.88 - along * 0.48),
+            _ => Colormap::Gray.at(0.85 - along * 0.6),
+        };
         (&self.slots[place].1, Rgb(color.map(|channel| 255 - ((255 - u16::from(channel)) * 9 / 16) as u8)))
     }
 
@@ -212,6 +215,11 @@ impl<'a> Section<'a> {
             view.readers(&self.strip).iter().map(|readers| view.mark(readers.as_ref())).collect()
         };
         self.views.iter().map(marks).collect()
+    }
+
+    /// Such as `storage B`, where there are several.
+    fn name(&self) -> String {
+        self.number.map_or("storage".into(), |number| format!("storage {}", char::from(b'A' + number as u8)))
     }
 
     fn heading(&self) -> String {
@@ -231,7 +239,8 @@ impl<'a> Section<'a> {
     fn html(&self) -> String {
         let mut out: String = self.views.iter().map(|view| html::beside(&self.view_html(view))).collect();
         out += &format!(
-            "<div style=\"margin-top:8px\"><b>storage</b> {}</div>{}",
+            "<div style=\"margin-top:8px\"><b>{}</b> {}</div>{}",
+            self.name(),
             html::dim(&self.heading()),
             html::table(2)
         );
@@ -282,7 +291,7 @@ impl<'a> Section<'a> {
             let slot = view.layout().slot(index);
             let (value, color) = self.slot(slot);
             let terms: Vec<String> = index.iter().map(usize::to_string).collect();
-            let content = format!("{value}<div style=\"font-size:9px;opacity:0.7\">@{slot}</div>");
+            let content = format!("{value}<div style=\"font-size:10px\">@{slot}</div>");
             cell(&content, &format!("{index:?}: slot {} = {slot}", formula(view.layout(), &terms)), color)
         };
         out + &table::grid(excerpt, &Labels::default(), 2, view.indices().iter().map(element).collect())
@@ -301,7 +310,7 @@ impl<'a> Section<'a> {
             }
             parts.push(lines.join("\n"));
         }
-        parts.push(format!("storage: {}", self.heading()));
+        parts.push(format!("{}: {}", self.name(), self.heading()));
 
         for line in self.lines() {
             let row = |head: &str, cell: &dyn Fn(usize) -> String| -> Vec<String> {
@@ -358,17 +367,18 @@ impl View<'_> {
 
     /// What stands under a slot: the index that reads it, or how many do.
     fn mark(&self, readers: Option<&Readers>) -> String {
-        let arrow = if self.reversed_axes().is_empty() { "" } else { "←" };
+        // After the index, where it cannot be taken for a minus sign.
+        let arrow = if self.reversed_axes().is_empty() { "" } else { "↩" };
         match readers {
             None => String::new(),
             Some(Readers { count: 0, incomplete: true, .. }) => "?".into(),
-            Some(Readers { count, incomplete: true, .. }) => format!("{arrow}×{count}+"),
+            Some(Readers { count, incomplete: true, .. }) => format!("×{count}+{arrow}"),
             Some(Readers { example: None, .. }) => "·".into(),
             Some(Readers { count: 1, example: Some(index), .. }) if index.is_empty() => "[]".into(),
             Some(Readers { count: 1, example: Some(index), .. }) => {
-                format!("{arrow}{}", index.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
+                format!("{}{arrow}", index.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
             }
-            Some(Readers { count, .. }) => format!("{arrow}×{count}"),
+            Some(Readers { count, .. }) => format!("×{count}{arrow}"),
         }
     }
 }
@@ -376,7 +386,7 @@ impl View<'_> {
 /// Explains the signs that occur in `marks`.
 fn legend(marks: &str) -> String {
     let signs =
-        [('·', " · is unused."), ('×', " ×n is read by n elements."), ('←', " ← is read in reverse.")];
+        [('·', " · is unused."), ('×', " ×n is read by n elements."), ('↩', " ↩ is read in reverse.")];
     let meanings: String =
         signs.iter().filter(|(sign, _)| marks.contains(*sign)).map(|(_, meaning)| *meaning).collect();
     format!("@n is an element's slot. Under each slot is the index that reads it.{meanings}")

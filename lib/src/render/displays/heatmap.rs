@@ -26,13 +26,14 @@ pub(crate) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
     let matrices = Matrices::new(summary, labels.is_empty());
     let Matrices { shape, stack, stored, .. } = &matrices;
     let facets = stack.facets().min(MAX_FACETS).min(room / (2 * FACET_BYTES)).max(1);
+    let shown = summary.slices_to_show(stack.facets(), facets, 0..facets);
     let most_labels = room / 400;
     let (width, height) = facet_size(stack, labels, facets, most_labels);
     let pixels = (room / facets).saturating_sub(FACET_BYTES) as f64 / PIXEL_BYTES;
     let block = block_size(stored, (width, height), pixels as usize);
     let axes = Axes::new(stack, labels, (width, height), most_labels);
 
-    let caption_width = stack.caption(facets - 1).map_or(0.0, |caption| text_width(&caption) * 0.8);
+    let caption_width = stack.caption(shown[facets - 1]).map_or(0.0, |caption| text_width(&caption) * 0.8);
     let top = if stack.rank() > 2 { LINE + 5.0 } else { 6.0 };
     let (pitch, drop) = (width.max(caption_width).ceil() + GAP, top + height + 4.0);
     let across = balanced(facets, (PAGE_WIDTH / pitch) as usize);
@@ -42,8 +43,8 @@ pub(crate) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
     let mut picture = Picture::new(right + bar_width, (bottom + axes.below).max(top + bar.height + 8.0));
 
     let palette = scale.palette();
-    for facet in 0..facets {
-        let (x, y) = (axes.left + (facet % across) as f64 * pitch, top + (facet / across) as f64 * drop);
+    for (place, &facet) in shown.iter().enumerate() {
+        let (x, y) = (axes.left + (place % across) as f64 * pitch, top + (place / across) as f64 * drop);
         let area = Area { x, y, width, height };
         let cells = pool(&matrices, facet, block);
         picture.raster(area, &raster(&cells, scale, &palette));
@@ -51,10 +52,10 @@ pub(crate) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
         if let Some(caption) = stack.caption(facet) {
             picture.text((x, y - 9.0), Anchor::Start, &caption);
         }
-        if facet % across == 0 {
+        if place % across == 0 {
             axes.draw_rows(&mut picture, area);
         }
-        if facet + across >= facets {
+        if place + across >= facets {
             axes.draw_cols(&mut picture, area);
         }
     }
@@ -64,7 +65,10 @@ pub(crate) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
     if shape != summary.tensor().dims() {
         notes.push(format!("Drawn as {shape:?}, without the axes of size 1."));
     }
-    if facets < stack.facets() {
+    if shown[facets - 1] >= facets {
+        let all = grouped(stack.facets());
+        notes.push(format!("Showing {facets} of {all} slices: those with a NaN, an Inf or an extreme, and the first."));
+    } else if facets < stack.facets() {
         notes.push(format!("Showing the first {facets} of {} slices.", grouped(stack.facets())));
     }
     if block != (1, 1) {

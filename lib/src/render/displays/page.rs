@@ -1,10 +1,12 @@
 //! What every display renders to, and how that becomes a MIME bundle or a file.
 
+use std::io::Write;
 use std::path::Path;
 
 use serde_json::Value as Json;
 
 use crate::base::host::Bundle;
+use crate::base::replace::replace_file;
 use crate::render::draw::html;
 use crate::render::draw::number::brief;
 use crate::render::draw::picture::Picture;
@@ -114,7 +116,7 @@ pub(crate) fn save(display: &dyn Render, path: &Path) -> Result<()> {
         }
         _ => return Err(refusal("the name must end in .html, .svg, .png or .txt")),
     };
-    std::fs::write(path, content).map_err(|error| refusal(&error.to_string()))
+    replace_file(path, &|file| Ok(file.write_all(&content)?)).map_err(|error| refusal(&error.to_string()))
 }
 
 /// Checks a range that the user gave.

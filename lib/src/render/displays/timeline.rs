@@ -13,7 +13,8 @@ use crate::render::draw::number::{bytes, counted, significant};
 use crate::render::draw::picture::{Anchor, Area, Picture, text_width};
 use crate::render::draw::terminal::columns;
 
-const WIDTH: f64 = 620.0;
+/// Of the whole picture, which a window of 800 pixels shows with little shrinking.
+const WIDTH: f64 = 520.0;
 const LANE: f64 = 30.0;
 const BAR: f64 = 20.0;
 const TOP: f64 = 18.0;
@@ -98,9 +99,10 @@ impl Timeline {
     fn picture(&self, names: &[String], rows: &[usize]) -> Picture {
         let left = names.iter().map(|name| text_width(name)).fold(0.0, f64::max) + 10.0;
         let bottom = TOP + LANE * names.len() as f64;
-        let mut picture = Picture::new(left + WIDTH + 30.0, bottom + 22.0);
+        let width = (WIDTH - left - 24.0).max(240.0).round();
+        let mut picture = Picture::new(left + width + 24.0, bottom + 22.0);
         let total = self.finished().max(self.until).as_secs_f64().clamp(1e-6, 1e9);
-        let x = |time: Duration| (left + WIDTH * time.as_secs_f64() / total).round();
+        let x = |time: Duration| (left + width * time.as_secs_f64() / total).round();
         let y = |row: usize| TOP + LANE * (row as f64 + 0.5);
         let bar = |row, start, end: f64| Area {
             x: start,
@@ -111,10 +113,10 @@ impl Timeline {
 
         for (row, name) in names.iter().enumerate() {
             picture.text((left - 8.0, y(row)), Anchor::End, name);
-            picture.fill(bar(row, left, left + WIDTH + 1.0), "rgba(128,128,128,.08)");
+            picture.fill(bar(row, left, left + width + 1.0), "rgba(128,128,128,.08)");
         }
         picture.fill(bar(0, left, x(self.returned())), "rgba(128,128,128,.3)");
-        picture.stroke(&format!("M{left} {bottom}h{WIDTH}"));
+        picture.stroke(&format!("M{left} {bottom}h{width}"));
         let step = tick_step(total);
         for time in (0..=(total / step) as u32).map(|tick| Duration::from_secs_f64(f64::from(tick) * step)) {
             picture.stroke(&format!("M{} {bottom}v4", x(time)));
@@ -146,7 +148,7 @@ impl Timeline {
         let returned = x(self.returned());
         picture.body +=
             &format!("<path d='M{returned} {}V{bottom}' stroke='{MUTED}' stroke-dasharray='3'/>", TOP - 4.0);
-        let anchor = if returned > left + WIDTH / 2.0 { Anchor::End } else { Anchor::Start };
+        let anchor = if returned > left + width / 2.0 { Anchor::End } else { Anchor::Start };
         picture.text((returned, 6.0), anchor, "the block returns");
         picture
     }
@@ -207,7 +209,7 @@ impl Render for Timeline {
             spell(self.finished())
         );
         let picture = self.picture(&names, &rows);
-        let key = [("kernel", KERNEL), ("upload", UPLOAD), ("download", DOWNLOAD), ("host waits", WAIT)];
+        let key = [("host runs", MUTED), ("host waits", WAIT), ("kernel", KERNEL), ("upload", UPLOAD), ("download", DOWNLOAD)];
         let mut page = Page {
             view: "timeline",
             title: self.title.clone(),
@@ -218,6 +220,9 @@ impl Render for Timeline {
             picture: Some(picture),
             ..Page::default()
         };
+        if rows.len() <= MAX_LISTED && rows.iter().any(|&row| row > 0) {
+            page.html += &html::note("A thin line joins each piece of work to the moment when the host queued it.");
+        }
         page.note(&summary);
         if *untimed > 0 {
             page.note(&format!("{} came too late to be timed.", counted(*untimed, "more step")));

@@ -108,6 +108,10 @@ impl Throttle {
         self.next = Some(start + Duration::from_millis(100).max(start.elapsed() * 20));
     }
 
+    pub fn is_shown(&self) -> bool {
+        self.handle.is_some()
+    }
+
     pub fn publish(&mut self, bundle: Bundle) {
         match self.handle {
             Some(handle) => handle.replace(bundle),

@@ -42,9 +42,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Brings every live plot up to date. A front end calls this when a cell ends; points that a later cell adds
-/// appear in a new display under that cell.
-pub fn flush_live() {
+/// Brings every live plot up to date. Points that a later cell adds appear in a new display under that cell.
+pub(super) fn finish_cell() {
     lock(&LIVE_PLOTS).retain(|plot| plot.upgrade().map(|curves| lock(&curves).finish()).is_some());
 }
 
@@ -131,7 +130,13 @@ impl Render for LivePlot {
 }
 
 impl Show for LivePlot {
+    /// Takes the place of the display that has been growing in this cell.
     fn show(&self) -> Bundle {
-        self.plot().show()
+        let curves = &mut *lock(&self.curves);
+        if curves.throttle.is_shown() {
+            curves.throttle.publish(Bundle::default());
+            curves.stale = false;
+        }
+        curves.plot().show()
     }
 }

@@ -1,5 +1,6 @@
 //! A progress bar around an iterator.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::time::Instant;
 
@@ -10,6 +11,8 @@ use crate::render::draw::html::{self, clip_label, escape};
 use crate::render::draw::number::{grouped, significant};
 
 /// Wraps a loop's items in a progress bar.
+///
+/// A step counts as done when the loop asks for the next. The bars of an inner loop share one line.
 ///
 /// The bar gives the rate and the time left while it runs. Its last state has no timing, so that a notebook's
 /// output is repeatable. Outside a notebook it is drawn on standard error, if that is a terminal.
@@ -40,6 +43,13 @@ impl<I> Progress<I> {
     }
 }
 
+impl<I: Iterator> Progress<I> {
+    /// As [`Iterator::take`], but the bar learns that the last of these steps is done.
+    pub fn take(self, steps: usize) -> Progress<std::iter::Take<I>> {
+        Progress { items: self.items.take(steps), bar: self.bar }
+    }
+}
+
 impl<I: Iterator> Iterator for Progress<I> {
     type Item = I::Item;
 
@@ -56,10 +66,39 @@ impl<I: Iterator> Iterator for Progress<I> {
 
 impl<I: ExactSizeIterator> ExactSizeIterator for Progress<I> {}
 
+/// The loops that are running on a thread.
+#[derive(Default)]
+struct Nest {
+    depth: usize,
+    /// The displays of inner loops that have ended, for the next ones to take over. The outermost is last.
+    spare: Vec<Throttle>,
+}
+
+impl Nest {
+    fn leave(&mut self, display: Throttle) {
+        self.depth = self.depth.saturating_sub(1);
+        match self.depth {
+            0 => self.spare.clear(),
+            _ => self.spare.push(display),
+        }
+    }
+}
+
+thread_local! {
+    static NEST: RefCell<Nest> = RefCell::default();
+}
+
+/// A loop that a cell leaves unfinished does not enclose those of later cells.
+pub(super) fn finish_cell() {
+    NEST.take();
+}
+
 struct Bar {
     label: String,
-    /// The items handed out so far.
-    taken: usize,
+    done: usize,
+    /// Whether an item has been handed out, and the next not yet asked for.
+    in_step: bool,
+    has_started: bool,
     total: Option<usize>,
     start: Instant,
     throttle: Throttle,
@@ -68,34 +107,43 @@ struct Bar {
 impl Bar {
     fn new((least, most): (usize, Option<usize>)) -> Self {
         let total = most.filter(|&most| most == least);
-        Self { label: String::new(), taken: 0, total, start: Instant::now(), throttle: Throttle::default() }
+        Self { label: String::new(), done: 0, in_step: false, has_started: false, total, start: Instant::now(), throttle: Throttle::default() }
     }
 
     fn advance(&mut self, more: bool) {
+        if !self.has_started {
+            self.has_started = true;
+            NEST.with_borrow_mut(|nest| {
+                nest.depth += 1;
+                self.throttle = nest.spare.pop().unwrap_or_default();
+            });
+        }
+        self.done += usize::from(self.in_step);
+        self.in_step = false;
         check_interrupt();
         if !more {
-            self.total = Some(self.taken);
+            self.total.get_or_insert(self.done);
             return;
         }
         if self.throttle.is_due() {
-            let rate = self.taken as f64 / self.start.elapsed().as_secs_f64();
+            let rate = self.done as f64 / self.start.elapsed().as_secs_f64();
             let status = match self.total {
-                _ if self.taken == 0 => String::new(),
+                _ if self.done == 0 => String::new(),
                 Some(total) => {
-                    let left = total.saturating_sub(self.taken) as f64 / rate;
+                    let left = total.saturating_sub(self.done) as f64 / rate;
                     format!("{}/s, {left:.0} s left", significant(rate, 3))
                 }
                 None => format!("{}/s", significant(rate, 3)),
             };
             self.draw(&status, "");
         }
-        self.taken += 1;
+        self.in_step = true;
     }
 
     /// `end` follows the line in a terminal.
     fn draw(&mut self, status: &str, end: &str) {
-        let fraction = self.total.map_or(0.0, |total| (self.taken as f64 / total as f64).min(1.0));
-        let count = grouped(self.taken)
+        let fraction = self.total.map_or(0.0, |total| (self.done as f64 / total as f64).min(1.0));
+        let count = grouped(self.done)
             + &self.total.map_or_else(String::new, |total| format!("/{}", grouped(total)));
         let blocks = "█".repeat((fraction * 24.0) as usize);
         let text = format!("{} {blocks:░<24} {count} {status}", self.label).trim().to_owned();
@@ -119,6 +167,11 @@ impl Bar {
 
 impl Drop for Bar {
     fn drop(&mut self) {
-        self.draw(if self.total.is_some_and(|total| self.taken < total) { "stopped" } else { "" }, "\n");
+        let is_stopped = self.in_step || self.total.is_some_and(|total| self.done < total);
+        self.draw(if is_stopped { "stopped" } else { "" }, "\n");
+        if self.has_started {
+            // The thread's own storage is gone if the thread is ending.
+            let _ = NEST.try_with(|nest| nest.borrow_mut().leave(std::mem::take(&mut self.throttle)));
+        }
     }
 }

@@ -12,6 +12,22 @@ pub(crate) fn ends(len: usize, most: usize) -> Picks {
     (0..most.div_ceil(2)).map(Some).chain([None]).chain((len - most / 2..len).map(Some)).collect()
 }
 
+/// The rising `indices`, with a gap wherever some of `0..len` are left out.
+pub(crate) fn with_gaps(indices: impl IntoIterator<Item = usize>, len: usize) -> Picks {
+    let (mut picks, mut next) = (Vec::new(), 0);
+    for index in indices {
+        if index > next {
+            picks.push(None);
+        }
+        picks.push(Some(index));
+        next = index + 1;
+    }
+    if next < len {
+        picks.push(None);
+    }
+    picks
+}
+
 /// The index of the element at row-major position `flat`.
 pub(crate) fn unravel(mut flat: usize, shape: &[usize]) -> Vec<usize> {
     let mut index = vec![0; shape.len()];
@@ -116,7 +132,7 @@ impl Excerpt {
             [(facets, stack.facets(), "slices"), (rows, stack.rows, "rows"), (cols, stack.cols, across)];
         let parts: Vec<String> = (axes.iter().filter(|(picks, ..)| picks.contains(&None)))
             .map(|(picks, len, noun)| {
-                format!("{} of {} {noun}", picks.len() - 1, crate::render::draw::number::grouped(*len))
+                format!("{} of {} {noun}", picks.iter().flatten().count(), crate::render::draw::number::grouped(*len))
             })
             .collect();
         (!parts.is_empty()).then(|| format!("Showing {}.", parts.join(", ")))

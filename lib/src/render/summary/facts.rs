@@ -1,5 +1,7 @@
 //! The facts about one tensor, from which the head of its card is made in both text and HTML.
 
+use std::cell::OnceCell;
+
 use super::source::Source;
 use super::stats::{Binning, Stats, Tally};
 use crate::base::host::host;
@@ -60,6 +62,9 @@ pub(crate) struct Summary {
     pub names: Names,
     /// Whether the head has a small histogram, which it lacks above a large one.
     inline_histogram: bool,
+    /// Whether the head says where the extremes are.
+    locates_extremes: bool,
+    pub(super) extremes: OnceCell<Option<[Vec<usize>; 2]>>,
 }
 
 impl Summary {
@@ -69,7 +74,13 @@ impl Summary {
 
     pub fn binned(tensor: &Tensor, names: Names, binning: Binning) -> Self {
         let source = Source::new(tensor);
-        Self { stats: Stats::new(&source, binning), source, names, inline_histogram: false }
+        let stats = Stats::new(&source, binning);
+        Self { stats, source, names, inline_histogram: false, locates_extremes: false, extremes: OnceCell::new() }
+    }
+
+    /// A summary whose head also says where the extremes are.
+    pub fn for_card(tensor: &Tensor) -> Self {
+        Self { locates_extremes: true, ..Self::new(tensor, Names::in_notebook(tensor)) }
     }
 
     pub fn tensor(&self) -> &Tensor {
@@ -112,6 +123,7 @@ impl Summary {
             values += &format!("  {}", sparkline(&heights, 0.0));
         }
         lines.push(values);
+        lines.push(facts_text(&self.extreme_facts()));
         lines.extend(self.alarms().into_iter().map(|(alarm, _)| alarm));
         lines.retain(|line| !line.is_empty());
         lines.join("\n")
@@ -126,7 +138,7 @@ impl Summary {
         head + &format!(
             "<div>{}{}{}</div>",
             self.histogram_html(),
-            facts_html(&self.value_facts()),
+            facts_html(&[self.value_facts(), self.extreme_facts()].concat()),
             self.alarms_html()
         )
     }
@@ -147,6 +159,14 @@ impl Summary {
             facts.push(("in an even sample of", grouped(self.source.len())));
         }
         facts
+    }
+
+    fn extreme_facts(&self) -> Vec<Fact> {
+        if !self.locates_extremes || self.histogram().is_none() {
+            return Vec::new();
+        }
+        let indices = self.extremes().into_iter().flatten().map(|index| format!("{index:?}"));
+        ["min at", "max at"].into_iter().zip(indices).collect()
     }
 
     /// The counts of the histogram, unless it would say nothing.
@@ -183,7 +203,7 @@ impl Summary {
             Some((format!("{} {kind}{place}", grouped(count)), color))
         };
         let kinds =
-            [describe(self.stats.nan, "NaN", color::NAN), describe(self.stats.inf, "Inf", color::INFINITY)];
+            [describe(self.stats.nan, "NaN", color::NAN), describe(self.stats.pos_inf, "Inf", color::INFINITY), describe(self.stats.neg_inf, "-Inf", color::MUTED)];
         kinds.into_iter().flatten().collect()
     }
 

@@ -7,5 +7,6 @@ pub(super) mod readers;
 pub(super) mod record;
 pub(super) mod remote;
 pub(super) mod scan;
+pub(super) mod search;
 pub(super) mod source;
 pub(super) mod stats;

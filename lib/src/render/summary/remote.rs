@@ -40,8 +40,10 @@ pub(crate) fn survey(packed: &Tensor, range: Range<usize>) -> Survey {
             let first = || range.start + mask.to(DType::U8).argmax().item::<usize>();
             Some(mask.sum().item()).filter(|&count| count > 0).map(|count| Tally { count, first: first() })
         };
-        (survey.nan, survey.inf) = (tally(&nan), tally(&infinite));
-        survey.hash = hash(&(special.to(DType::I64) + &infinite + block.ge(f64::INFINITY)));
+        let positive = block.ge(f64::INFINITY);
+survey.nan = tally(&nan);
+(survey.pos_inf, survey.neg_inf) = (tally(&positive), tally(&block.le(f64::NEG_INFINITY)));
+        survey.hash = hash(&(special.to(DType::I64) + &infinite + positive));
     }
     survey
 }

@@ -45,7 +45,8 @@ impl Survey {
                 0
             } else {
                 tally(&mut survey.nan, chunk, values, f64::is_nan);
-                tally(&mut survey.inf, chunk, values, f64::is_infinite);
+                tally(&mut survey.pos_inf, chunk, values, |x| x == f64::INFINITY);
+tally(&mut survey.neg_inf, chunk, values, |x| x == f64::NEG_INFINITY);
                 hash(values, |x| {
                     u64::from(!x.is_finite()) + u64::from(x.is_infinite()) + u64::from(x == f64::INFINITY)
                 })

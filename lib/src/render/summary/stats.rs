@@ -19,10 +19,14 @@ pub(crate) const MAX_BINS: usize = 255;
 /// Taken off a position before it is rounded to a bin, so that a value on an edge falls in the bin above.
 pub(crate) const NEARLY_HALF: f64 = 0.499_999_999;
 
+#[derive(Default)]
 pub(crate) struct Stats {
     pub finite: Option<Finite>,
     pub nan: Option<Tally>,
+    /// Of both signs.
     pub inf: Option<Tally>,
+    pub pos_inf: Option<Tally>,
+    pub neg_inf: Option<Tally>,
     /// One for each chunk of a source in main memory.
     pub spans: Vec<Span>,
     pub blocks: Vec<Block>,
@@ -110,7 +114,7 @@ type SecondPass<'a> = dyn Fn(&[Span], &Frame) -> Vec<Sums> + 'a;
 impl Stats {
     pub fn new(source: &Source, binning: Binning) -> Self {
         if source.len() == 0 {
-            return Self { finite: None, nan: None, inf: None, spans: Vec::new(), blocks: Vec::new() };
+            return Self::default();
         }
         let len = source.len();
         let block_len = len.div_ceil(MAX_BLOCKS).next_multiple_of(16 * CHUNK);
@@ -136,7 +140,10 @@ impl Stats {
             let count = surveys.iter().filter_map(kind).map(|tally| tally.count * repeats).sum();
             surveys.iter().find_map(kind).map(|tally| Tally { count, ..tally })
         };
-        let (nan, inf) = (total(|survey| survey.nan), total(|survey| survey.inf));
+        let nan = total(|survey| survey.nan);
+        let (pos_inf, neg_inf) = (total(|survey| survey.pos_inf), total(|survey| survey.neg_inf));
+        let both = |a: Tally, b: Tally| Tally { count: a.count + b.count, first: a.first.min(b.first) };
+        let inf = pos_inf.into_iter().chain(neg_inf).reduce(both);
         let count = len * repeats - nan.iter().chain(&inf).map(|tally| tally.count).sum::<usize>();
         let spans: Vec<Span> = surveys.iter().flat_map(|survey| &survey.spans).copied().collect();
         let (min, max) = match count {
@@ -182,7 +189,7 @@ impl Stats {
                 },
             }
         });
-        Self { finite, nan, inf, spans, blocks }
+        Self { finite, nan, inf, pos_inf, neg_inf, spans, blocks }
     }
 }
 
@@ -192,7 +199,8 @@ pub(crate) struct Survey {
     pub range: Range<usize>,
     pub spans: Vec<Span>,
     pub nan: Option<Tally>,
-    pub inf: Option<Tally>,
+    pub pos_inf: Option<Tally>,
+    pub neg_inf: Option<Tally>,
     /// The exact range of `i64` elements.
     pub wide: Option<(i64, i64)>,
     pub hash: u64,
