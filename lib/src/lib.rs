@@ -60,7 +60,8 @@ pub mod prelude {
     pub use crate::layout::Index::{Ellipsis, NewAxis};
     pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};
     pub use crate::render::{
-        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, progress, set_print_options, timeline,
+        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, interact, progress, set_print_options,
+        timeline,
     };
     pub use crate::{DType, Device, Padding, Tensor, detect_anomaly, manual_seed, no_grad, s, torch};
 }

@@ -6,10 +6,10 @@ use std::os::unix::net::UnixStream;
 use std::sync::mpsc::Receiver;
 use std::sync::{Mutex, OnceLock};
 
-use tensorbook::host::{self, Bundle, Host};
+use tensorbook::host::{self, Bundle, Comm, Host};
 
 use crate::protocol::{self, Event};
-use crate::store;
+use crate::{comms, store};
 
 struct Channel {
     socket: UnixStream,
@@ -52,5 +52,17 @@ impl Host for Notebook {
 
     fn visit_variables(&self, visit: &mut dyn FnMut(&str, &dyn Any)) {
         store::visit(visit);
+    }
+
+    fn has_comms(&self) -> bool {
+        std::thread::current().name() == Some(crate::serve::CELL_THREAD)
+    }
+
+    fn send_comm(&self, comm: Comm) {
+        comms::send(comm);
+    }
+
+    fn hold_printed(&self, hold: bool) -> String {
+        send(&Event::HoldPrinted(hold)).unwrap_or_default()
     }
 }

@@ -5,6 +5,7 @@
 //! they only hand over to concrete functions.
 
 mod channel;
+mod comms;
 pub mod flow;
 mod interrupt;
 pub mod present;

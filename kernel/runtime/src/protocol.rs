@@ -41,6 +41,8 @@ pub enum Job {
     },
     /// Lists the variables that are tensors.
     Describe,
+    /// Hands the front end's messages to widgets.
+    Comms(Vec<CommEvent>),
     SetEnv {
         name: String,
         value: String,
@@ -63,7 +65,18 @@ pub enum Event {
     Presenting,
     /// A thread reads standard input.
     Input,
+    Comm(CommEvent),
+    /// Says whether to hold printed text back from now on. The acknowledgement carries what was held.
+    HoldPrinted(bool),
     Done(Report),
+}
+
+/// A message on one of a widget's comms, in either direction. `data` is JSON text, and a buffer is base64.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum CommEvent {
+    Open { id: String, data: String },
+    Message { id: String, data: String, buffers: Vec<String> },
+    Close { id: String },
 }
 
 /// How a job went.

@@ -8,6 +8,8 @@ use tensorbook::host;
 use crate::protocol::{self, Command, Event, Job, Report};
 use crate::{channel, flow, interrupt, present, process, store};
 
+pub(crate) const CELL_THREAD: &str = "cell";
+
 /// Serves the kernel at the other end of standard input, until it goes away.
 pub fn serve() -> ! {
     let socket = process::take_socket().expect("the kernel passes a socket as stdin");
@@ -16,7 +18,7 @@ pub fn serve() -> ! {
     process::survive_interrupt_signal();
 
     let (submit, jobs) = mpsc::channel();
-    let cell_thread = std::thread::Builder::new().name("cell".into()).stack_size(interrupt::STACK);
+    let cell_thread = std::thread::Builder::new().name(CELL_THREAD.into()).stack_size(interrupt::STACK);
     cell_thread.spawn(|| work(jobs)).expect("a thread for cells");
 
     let mut socket = BufReader::new(socket);
@@ -61,6 +63,7 @@ fn work(jobs: Receiver<Job>) {
                 Job::Load { library } => process::load_dependencies(&library),
                 Job::Forget { names } => names.iter().for_each(|name| store::forget(name)),
                 Job::Describe => tensors = store::describe_tensors(),
+                Job::Comms(events) => crate::comms::receive(events),
                 Job::SetEnv { name, value } => process::set_env(&name, &value),
             }
             Ok(())

@@ -21,7 +21,7 @@ use crate::installation::Installation;
 use crate::interrupt::Interrupt;
 use crate::jupyter::wire::PROTOCOL_VERSION;
 use crate::jupyter::{
-    Completeness, Completions, Deferred, Forms, Frontend, KernelInfoReply, Language, ReplyError,
+    CommEvent, Completeness, Completions, Deferred, Forms, Frontend, KernelInfoReply, Language, ReplyError,
 };
 use failure::Failure;
 use progress::Progress;
@@ -97,6 +97,12 @@ impl Language for Evaluator {
         outcome
             .unwrap_or_else(|_| Err(Failure::text("KernelError", fault.to_owned())))
             .map_err(|failure| failure.reply)
+    }
+
+    fn deliver(&mut self, events: Vec<CommEvent>, to: &Frontend) {
+        if let Some(notebook) = &mut self.notebook {
+            notebook.deliver(events, to);
+        }
     }
 
     fn complete(&mut self, code: &str, cursor: usize) -> Deferred<Completions> {

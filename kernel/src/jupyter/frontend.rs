@@ -6,9 +6,10 @@ pub use jupyter_protocol::Stdio;
 use jupyter_protocol::{ClearOutput, InputRequest, StreamContent};
 use serde_json::{Value, json};
 
-use super::Forms;
+use super::comms::Comms;
 use super::iopub::Publisher;
 use super::wire::{Message, Session};
+use super::{CommEvent, Forms};
 use crate::interrupt::Interrupt;
 
 /// What a front end sends for Ctrl-D.
@@ -21,12 +22,13 @@ pub struct Frontend {
     pub(super) publisher: Option<Publisher>,
     /// `None` if the client takes no input requests.
     pub(super) stdin: Option<(Session, Arc<Mutex<zmq::Socket>>)>,
+    pub(super) comms: Option<Comms>,
 }
 
 impl Frontend {
     /// One that shows nothing and has no input.
     pub fn silent() -> Self {
-        Self { request: Arc::default(), publisher: None, stdin: None }
+        Self { request: Arc::default(), publisher: None, stdin: None, comms: None }
     }
 
     pub fn stream(&self, name: Stdio, text: impl Into<String>) {
@@ -49,6 +51,13 @@ impl Frontend {
 
     pub fn clear_output(&self, wait: bool) {
         self.publish("clear_output", ClearOutput { wait });
+    }
+
+    /// Opens, uses or closes a widget's comm.
+    pub fn comm(&self, event: CommEvent) {
+        if let Some(comms) = &self.comms {
+            comms.send(&self.request, event);
+        }
     }
 
     /// Asks for a line. `None` is the end of input: the client has none, or the user interrupted.

@@ -29,11 +29,18 @@ impl Publisher {
     }
 
     pub fn publish(&self, request: &Message, kind: &str, content: impl Serialize) {
-        let message =
-            Message { route: vec![kind.into()], ..self.session.reply(request, kind, json!(content)) };
+        self.send(&self.message(request, kind, content));
+    }
+
+    /// A message to publish as an effect of `request`.
+    pub fn message(&self, request: &Message, kind: &str, content: impl Serialize) -> Message {
+        Message { route: vec![kind.into()], ..self.session.reply(request, kind, json!(content)) }
+    }
+
+    pub fn send(&self, message: &Message) {
         let queue = self.queue.lock().expect("sending does not panic");
-        if let Err(error) = self.session.send(&queue, &message) {
-            eprintln!("tensorbook: cannot publish {kind}: {error}");
+        if let Err(error) = self.session.send(&queue, message) {
+            eprintln!("tensorbook: cannot publish {}: {error}", message.kind());
         }
     }
 

@@ -1,5 +1,6 @@
 //! The Jupyter messaging protocol. Knows nothing of Rust: a [`Language`] does the work.
 
+mod comms;
 mod frontend;
 mod history;
 mod iopub;
@@ -9,7 +10,7 @@ pub mod wire;
 
 use std::ops::Range;
 
-pub use crate::protocol::Forms;
+pub use crate::protocol::{CommEvent, Forms};
 pub use frontend::{Frontend, Stdio};
 pub use jupyter_protocol::{IsCompleteReplyStatus as Completeness, KernelInfoReply, ReplyError};
 pub use server::serve;
@@ -27,6 +28,8 @@ pub trait Language {
         number: Option<usize>,
         to: &Frontend,
     ) -> Result<Option<Forms>, ReplyError>;
+    /// Takes messages for the comms that it has opened, and answers them.
+    fn deliver(&mut self, events: Vec<CommEvent>, to: &Frontend);
     fn complete(&mut self, code: &str, cursor: usize) -> Deferred<Completions>;
     fn inspect(&mut self, code: &str, cursor: usize) -> Deferred<Option<Forms>>;
     fn completeness(&self, code: &str) -> Completeness;

@@ -9,12 +9,13 @@ use jupyter_protocol::{
 };
 use serde_json::{Map, Value, json};
 
+use super::comms::{Comms, is_move};
 use super::frontend::mime_bundle;
 use super::history::History;
 use super::iopub::Publisher;
 use super::server::{refusal, shutdown_reply, unsupported, wait};
 use super::wire::{Message, Session};
-use super::{Completeness, Completions, Deferred, Frontend, Language};
+use super::{CommEvent, Completeness, Completions, Deferred, Frontend, Language};
 use crate::interrupt::Interrupt;
 
 const FINISHED: &str = "inproc://finished";
@@ -32,8 +33,11 @@ pub struct Shell<L> {
     language: L,
     interrupt: Interrupt,
     history: History,
+    comms: Comms,
     /// Requests that were waiting when a cell failed.
     behind_error: VecDeque<Message>,
+    /// A request that was read while looking for more moves.
+    behind_moves: Option<Message>,
 }
 
 enum Reply {
@@ -59,11 +63,13 @@ impl<L: Language> Shell<L> {
             finished,
             stdin: Arc::new(Mutex::new(stdin)),
             session,
+            comms: Comms::new(publisher.clone()),
             publisher,
             language,
             interrupt,
             history: History::default(),
             behind_error: VecDeque::new(),
+            behind_moves: None,
         })
     }
 
@@ -90,7 +96,7 @@ impl<L: Language> Shell<L> {
     }
 
     fn next_request(&mut self) -> Result<Option<Message>> {
-        if let Some(request) = self.behind_error.pop_front() {
+        if let Some(request) = self.behind_error.pop_front().or_else(|| self.behind_moves.take()) {
             return Ok(Some(request));
         }
         let [has_request, has_finished] = wait([&self.socket, &self.finished])?;
@@ -145,7 +151,11 @@ impl<L: Language> Shell<L> {
                 Reply::Now(json!({ "status": "ok", "history": history }))
             }
             "kernel_info_request" => Reply::Now(json!(self.language.info())),
-            "comm_info_request" => Reply::Now(json!({ "status": "ok", "comms": {} })),
+            "comm_info_request" => Reply::Now(self.comms.info(content["target_name"].as_str())),
+            "comm_msg" | "comm_close" => {
+                self.pass_to_widgets(request);
+                Reply::Now(Value::Null)
+            }
             "comm_open" => {
                 self.publisher.publish(
                     request,
@@ -159,16 +169,49 @@ impl<L: Language> Shell<L> {
         })
     }
 
+    /// Delivers `first` together with the moves that are waiting behind it, so that only the last is drawn.
+    fn pass_to_widgets(&mut self, first: &Message) {
+        let mut later = Vec::new();
+        while is_move(first) && self.behind_error.is_empty() && self.socket.poll(zmq::POLLIN, 0) == Ok(1) {
+            match self.session.receive_request(&self.socket) {
+                Some(message) if is_move(&message) => later.push(message),
+                other => {
+                    self.behind_moves = other;
+                    break;
+                }
+            }
+        }
+        later.iter().for_each(|message| self.publisher.busy(message));
+        let events = [first].into_iter().chain(&later).filter_map(|message| self.comms.receive(message));
+        self.deliver(events.collect(), later.last().unwrap_or(first));
+        later.iter().for_each(|message| self.publisher.idle(message));
+    }
+
+    fn deliver(&mut self, events: Vec<CommEvent>, request: &Message) {
+        if !events.is_empty() {
+            self.interrupt.reset();
+            let frontend = self.frontend(request);
+            self.language.deliver(events, &frontend);
+        }
+    }
+
+    fn frontend(&self, request: &Message) -> Frontend {
+        let (publisher, comms) = (Some(self.publisher.clone()), Some(self.comms.clone()));
+        Frontend { request: Arc::new(request.clone()), publisher, stdin: None, comms }
+    }
+
     fn execute(&mut self, message: &Message) -> Result<Value> {
         let defaults = json!({ "silent": false, "store_history": true, "user_expressions": {} });
         let request: ExecuteRequest = serde_json::from_value(merged(defaults, message.content.clone()))?;
         let number = (request.store_history && !request.silent).then_some(self.history.count() + 1);
         let count = number.unwrap_or(self.history.count());
         let frontend = Frontend {
-            request: Arc::new(message.clone()),
             publisher: (!request.silent).then(|| self.publisher.clone()),
             stdin: request.allow_stdin.then(|| (self.session.clone(), self.stdin.clone())),
+            ..self.frontend(message)
         };
+        let outdated = self.comms.outdated_by(message).into_iter().map(|id| CommEvent::Close { id });
+        self.deliver(outdated.collect(), message);
         self.interrupt.reset();
         frontend.publish(
             "execute_input",

@@ -16,7 +16,10 @@ pub struct Message {
     pub route: Vec<Vec<u8>>,
     pub header: Value,
     pub parent: Value,
+    /// Null stands for none.
+    pub metadata: Value,
     pub content: Value,
+    pub buffers: Vec<Vec<u8>>,
 }
 
 impl Message {
@@ -51,7 +54,7 @@ impl Session {
             "msg_type": kind,
             "version": PROTOCOL_VERSION,
         });
-        Message { route: Vec::new(), header, parent: json!({}), content }
+        Message { header, parent: json!({}), content, ..Message::default() }
     }
 
     /// A message that answers `request` and is routed to its sender.
@@ -67,12 +70,13 @@ impl Session {
         let body = [
             serde_json::to_vec(&message.header)?,
             serde_json::to_vec(&message.parent)?,
-            b"{}".to_vec(),
+            if message.metadata.is_null() { b"{}".to_vec() } else { serde_json::to_vec(&message.metadata)? },
             serde_json::to_vec(&message.content)?,
         ];
         let signature = self.digest(&body).map(|mac| hex::encode(mac.finalize().into_bytes()));
         let envelope = [DELIMITER.to_vec(), signature.unwrap_or_default().into_bytes()];
-        Ok(socket.send_multipart(message.route.iter().cloned().chain(envelope).chain(body), 0)?)
+        let frames = message.route.iter().chain(&envelope).chain(&body).chain(&message.buffers);
+        Ok(socket.send_multipart(frames, 0)?)
     }
 
     /// Waits for one message. A malformed or wrongly signed one is an error, and is consumed.
@@ -81,7 +85,7 @@ impl Session {
         let delimiter =
             route.iter().position(|frame| frame == DELIMITER).context("message has no delimiter")?;
         let frames = route.split_off(delimiter);
-        let [_, signature, header, parent, _metadata, content, ..] = frames.as_slice() else {
+        let [_, signature, header, parent, metadata, content, buffers @ ..] = frames.as_slice() else {
             bail!("message has too few frames");
         };
         if let Some(mac) = self.digest(&frames[2..6])
@@ -93,7 +97,9 @@ impl Session {
             route,
             header: serde_json::from_slice(header)?,
             parent: serde_json::from_slice(parent)?,
+            metadata: serde_json::from_slice(metadata).unwrap_or_default(),
             content: serde_json::from_slice(content)?,
+            buffers: buffers.to_vec(),
         })
     }
 

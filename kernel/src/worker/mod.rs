@@ -1,5 +1,6 @@
 //! The process that runs cells and holds their variables.
 
+mod comms;
 mod printed;
 mod pump;
 

@@ -16,6 +16,7 @@ use anyhow::{Context, Result};
 use jupyter_protocol::InputRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::comms::OpenComms;
 use super::printed::{Piece, Printed};
 use crate::jupyter::{Frontend, Stdio};
 use crate::protocol::{self, Command, Event, Forms, Report};
@@ -24,6 +25,9 @@ use crate::text::Utf8Stream;
 
 /// Text is held this long, so that a loop of prints makes few messages.
 const BATCH: Duration = Duration::from_millis(30);
+
+/// Text that a widget holds back is cut after about this many bytes.
+const MAX_HELD: usize = 1 << 16;
 
 /// Where output goes.
 #[derive(Default)]
@@ -50,6 +54,9 @@ pub struct Pump {
     prompt: Option<InputRequest>,
     /// What `evcxr_display` has printed, once the last expression is being shown.
     result: Option<Forms>,
+    comms: OpenComms,
+    /// What has been printed while a widget holds it back.
+    held: Option<String>,
 }
 
 impl Pump {
@@ -71,6 +78,8 @@ impl Pump {
             printed: Printed::default(),
             prompt: None,
             result: None,
+            comms: OpenComms::default(),
+            held: None,
         })
     }
 
@@ -113,8 +122,9 @@ impl Pump {
     }
 
     fn handle(&mut self, event: Event) -> Result<()> {
-        self.publish_text(matches!(event, Event::Done(_)));
+        self.publish_text(matches!(event, Event::Done(_) | Event::HoldPrinted(_)));
         let mut target = self.target.lock().unwrap();
+        let mut answer = None;
         match (event, &target.frontend) {
             (Event::Done(mut report), _) => {
                 let printed_result = self.result.take().filter(|forms| !forms.is_empty());
@@ -133,13 +143,27 @@ impl Pump {
                 if update { frontend.update_display(&id, forms) } else { frontend.display(Some(&id), forms) }
             }
             (Event::ClearOutput { wait }, Some(frontend)) => frontend.clear_output(wait),
+            (Event::Comm(event), Some(frontend)) => self.comms.forward(event, frontend),
+            (Event::HoldPrinted(hold), _) => {
+                answer = std::mem::replace(&mut self.held, hold.then(String::new))
+            }
             _ => {}
         }
-        Ok(protocol::send(self.events.get_ref(), &Command::Acknowledge(None))?)
+        Ok(protocol::send(self.events.get_ref(), &Command::Acknowledge(answer))?)
     }
 
     fn publish_text(&mut self, is_end: bool) {
         let (stdout, stderr) = (self.stdout.take(is_end), self.stderr.take(is_end));
+        if let Some(held) = &mut self.held {
+            if held.len() <= MAX_HELD {
+                *held += &(stdout + &self.units.translate(&stderr));
+            }
+            if held.len() > MAX_HELD {
+                held.truncate(held.floor_char_boundary(MAX_HELD));
+                *held += "… (cut at 64 KiB)";
+            }
+            return;
+        }
         let pieces = self.printed.split(&stdout, is_end);
         let Some(frontend) = self.target.lock().unwrap().frontend.clone() else {
             // Only a worker that fails to start prints before its first job.

@@ -72,6 +72,43 @@ pub trait Host: Sync {
     fn clear_output(&self, wait: bool);
     /// Calls `visit` with each of the user's variables, in order of name. `visit` must not display.
     fn visit_variables(&self, visit: &mut dyn FnMut(&str, &dyn std::any::Any));
+
+    /// Whether widgets that the calling thread opens would get their messages.
+    fn has_comms(&self) -> bool {
+        false
+    }
+
+    /// Passes a widget's message to the front end.
+    fn send_comm(&self, _comm: Comm) {}
+
+    /// Returns the printed text that was held back since the last call. `hold` says whether to hold back more.
+    fn hold_printed(&self, _hold: bool) -> String {
+        String::new()
+    }
+}
+
+/// A message between one of a widget's models and its twin in the front end.
+#[derive(Clone, Debug)]
+pub struct Comm {
+    /// Names the model.
+    pub id: String,
+    /// What happens to it.
+    pub kind: CommKind,
+    /// JSON text, in Jupyter's widget protocol.
+    pub data: String,
+    /// Binary data that goes with it.
+    pub buffers: Vec<Vec<u8>>,
+}
+
+/// What a [`Comm`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommKind {
+    /// Makes the model.
+    Open,
+    /// Changes it, or speaks to its script.
+    Message,
+    /// Ends it.
+    Close,
 }
 
 static HOST: OnceLock<&'static dyn Host> = OnceLock::new();

@@ -4,6 +4,6 @@ pub(crate) mod cache;
 pub(crate) mod error;
 pub mod host;
 pub(crate) mod parallel;
+pub(crate) mod replace;
 pub(crate) mod scoped;
 pub(crate) mod simd;
-pub(crate) mod replace;

@@ -41,7 +41,8 @@ pub(crate) fn replace_file(path: &Path, write: &dyn Fn(&mut BufWriter<&File>) ->
             let file = File::from(unnamed);
             fill(&file)?;
             let source = format!("/proc/self/fd/{}", file.as_raw_fd());
-            let link = |name: &Path| Ok(rustix::fs::linkat(CWD, &source, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+            let link =
+                |name: &Path| Ok(rustix::fs::linkat(CWD, &source, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
             tempfile::Builder::new().make_in(folder, link)?.into_temp_path()
         }
         // Some file systems, such as NFS, have no unnamed files.

@@ -17,6 +17,7 @@ mod displays;
 mod draw;
 mod live;
 mod summary;
+mod widgets;
 
 pub use displays::card::Card;
 pub use displays::devices::DeviceTable;
@@ -30,9 +31,13 @@ pub use displays::plot::Plot;
 pub use displays::text::{PrintOptions, print_options, set_print_options};
 pub use displays::timeline::{Timeline, timeline};
 pub use draw::color::Colormap;
-pub use live::handle::{DisplayHandle, Displayable, display};
 #[doc(hidden)]
 pub use live::flush_live;
+pub use live::handle::{DisplayHandle, Displayable, display};
 pub use live::plot::LivePlot;
 pub use live::progress::{Progress, progress};
 pub use summary::record::TENSOR_MIME;
+pub use widgets::interact::interact;
+#[doc(hidden)]
+pub use widgets::receive_comms;
+pub use widgets::{SliderValue, Ui};

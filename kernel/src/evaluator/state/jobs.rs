@@ -6,7 +6,8 @@ use super::{Notebook, Running, quoted};
 use crate::cell::{Loss, Variables};
 use crate::compile::Compiler;
 use crate::evaluator::failure::Failure;
-use crate::protocol::{Job, Report};
+use crate::jupyter::Frontend;
+use crate::protocol::{CommEvent, Job, Report};
 use crate::source::Units;
 use crate::worker::{Death, Worker};
 
@@ -20,6 +21,13 @@ impl Notebook {
     /// Does a job that neither prints nor takes time, if there is a worker.
     pub fn ask(&mut self, job: Job) -> Option<Report> {
         self.worker.as_mut()?.ask(job)
+    }
+
+    /// Passes the front end's messages to the widgets, which end with their worker.
+    pub fn deliver(&mut self, events: Vec<CommEvent>, frontend: &Frontend) {
+        if let Some(worker) = &mut self.worker {
+            worker.deliver(events, frontend, &self.interrupt);
+        }
     }
 
     pub(super) fn forget(&mut self, names: Vec<String>) {

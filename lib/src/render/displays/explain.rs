@@ -110,8 +110,11 @@ impl Render for Explain {
         let draw = |room: usize| {
             let cells = (room / shown.len() / 450).clamp(1, MAX_WHOLE);
             let number = |place| (groups.len() > 1).then_some(place);
-            let sections: Vec<Section> =
-                groups.iter().enumerate().map(|(place, views)| Section::new(views, number(place), cells)).collect();
+            let sections: Vec<Section> = groups
+                .iter()
+                .enumerate()
+                .map(|(place, views)| Section::new(views, number(place), cells))
+                .collect();
             let html: String = sections.iter().map(|section| html::beside(&section.html())).collect();
             let text = sections.iter().map(Section::text).collect::<Vec<_>>().join("\n\n");
             let legend = legend(&sections.iter().flat_map(Section::marks).collect::<String>());

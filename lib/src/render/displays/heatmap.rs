@@ -67,7 +67,9 @@ pub(crate) fn draw(summary: &Summary, labels: &Labels, scale: &Scale, room: usiz
     }
     if shown[facets - 1] >= facets {
         let all = grouped(stack.facets());
-        notes.push(format!("Showing {facets} of {all} slices: those with a NaN, an Inf or an extreme, and the first."));
+        notes.push(format!(
+            "Showing {facets} of {all} slices: those with a NaN, an Inf or an extreme, and the first."
+        ));
     } else if facets < stack.facets() {
         notes.push(format!("Showing the first {facets} of {} slices.", grouped(stack.facets())));
     }

@@ -209,7 +209,13 @@ impl Render for Timeline {
             spell(self.finished())
         );
         let picture = self.picture(&names, &rows);
-        let key = [("host runs", MUTED), ("host waits", WAIT), ("kernel", KERNEL), ("upload", UPLOAD), ("download", DOWNLOAD)];
+        let key = [
+            ("host runs", MUTED),
+            ("host waits", WAIT),
+            ("kernel", KERNEL),
+            ("upload", UPLOAD),
+            ("download", DOWNLOAD),
+        ];
         let mut page = Page {
             view: "timeline",
             title: self.title.clone(),
@@ -221,7 +227,8 @@ impl Render for Timeline {
             ..Page::default()
         };
         if rows.len() <= MAX_LISTED && rows.iter().any(|&row| row > 0) {
-            page.html += &html::note("A thin line joins each piece of work to the moment when the host queued it.");
+            page.html +=
+                &html::note("A thin line joins each piece of work to the moment when the host queued it.");
         }
         page.note(&summary);
         if *untimed > 0 {

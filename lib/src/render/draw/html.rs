@@ -12,6 +12,8 @@ use super::color::Rgb;
 pub(crate) const MONO: &str = "font-family:Menlo,Consolas,monospace";
 pub(crate) const RULE: &str = "1px solid rgba(128,128,128,0.3)";
 pub(crate) const HEADER: &str = "padding:2px 7px;font-weight:400;opacity:0.65;white-space:nowrap";
+/// The classes that keep MathJax away from dollar signs in the user's text.
+pub(crate) const NO_MATH: &str = "tex2jax_ignore mathjax_ignore";
 /// Opens a row without the stripes that front ends give to tables.
 pub(crate) const ROW: &str = "<tr style=\"background:none\">";
 
@@ -46,10 +48,10 @@ fn clip(text: &str, width: usize) -> String {
     clipped
 }
 
-/// The box around a display. Its classes keep MathJax away from dollar signs in the user's text.
+/// The box around a display.
 pub(crate) fn frame(content: &str) -> String {
     format!(
-        "<div class=\"tensorbook tex2jax_ignore mathjax_ignore\" style=\"display:inline-block;\
+        "<div class=\"tensorbook {NO_MATH}\" style=\"display:inline-block;\
          vertical-align:top;box-sizing:border-box;max-width:100%;overflow-x:auto;margin:2px 8px 6px 0;\
          padding:9px 13px;border:{RULE};border-radius:8px;font-size:12px;line-height:1.7\">{content}</div>"
     )
@@ -60,6 +62,13 @@ pub(crate) fn heading(title: Option<&str>) -> String {
     title.map_or_else(String::new, |title| {
         format!("<div style=\"font-size:14px;font-weight:600\">{}</div>", escape(title))
     })
+}
+
+/// Text as it was printed.
+pub(crate) fn preformatted(text: &str) -> String {
+    let style =
+        format!("margin:4px 0;background:none;white-space:pre-wrap;font-size:12px;line-height:1.4;{MONO}");
+    format!("<pre style=\"{style}\">{}</pre>", escape(text))
 }
 
 /// Markup that recedes.

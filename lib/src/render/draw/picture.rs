@@ -112,7 +112,8 @@ impl Picture {
     /// The picture as a block of HTML. `description` stands in for those who cannot see it.
     pub fn block(&self, description: &str) -> String {
         // In a narrow window the picture shrinks only while its text stays legible, and then scrolls.
-        let style = format!("display:block;margin:6px 0 0;max-width:100%;min-width:{:.0}px", self.width * 0.8);
+        let style =
+            format!("display:block;margin:6px 0 0;max-width:100%;min-width:{:.0}px", self.width * 0.8);
         img(&self.svg(), description, &style)
     }
 }

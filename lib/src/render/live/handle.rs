@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use super::capture;
 use crate::base::host::{Bundle, Show, host};
+use crate::render::draw::html;
 
 /// Shows `value` now, in the middle of a cell. Outside a notebook it prints the text form.
 ///
@@ -41,7 +43,30 @@ macro_rules! displayed_as_text {
     )*};
 }
 
-displayed_as_text!(str, &str, String, bool, i32, i64, usize, f32, f64);
+displayed_as_text!(str, &str, String, bool, i32, i64, isize, u8, u32, u64, usize, f32, f64);
+
+/// Shows nothing.
+impl Displayable for () {
+    fn bundle(&self) -> Bundle {
+        Bundle::default()
+    }
+}
+
+impl<T: Displayable, E: std::fmt::Display> Displayable for Result<T, E> {
+    fn bundle(&self) -> Bundle {
+        match self {
+            Ok(value) => value.bundle(),
+            Err(error) => failure(&error.to_string()),
+        }
+    }
+}
+
+/// What shows in place of a value that could not be made.
+pub(crate) fn failure(message: &str) -> Bundle {
+    let style = "margin:4px 0;padding:2px 10px;border-left:3px solid #e75c58;background:rgba(231,92,88,0.12)";
+    let markup = format!("<div style=\"{style}\">{}</div>", html::preformatted(message));
+    Bundle::text(message).with("text/html", markup)
+}
 
 impl Show for Bundle {
     fn show(&self) -> Bundle {
@@ -59,6 +84,7 @@ impl DisplayHandle {
     fn open(bundle: Bundle) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let Some(bundle) = capture::keep(id, bundle) else { return Self { id } };
         match host() {
             Some(host) => host.display(id, bundle),
             None => print(&bundle),
@@ -72,6 +98,7 @@ impl DisplayHandle {
     }
 
     fn replace(&self, bundle: Bundle) {
+        let Some(bundle) = capture::replace(self.id, bundle) else { return };
         match host() {
             Some(host) => host.update_display(self.id, bundle),
             None => print(&bundle),

@@ -1,5 +1,6 @@
 //! Output that changes while a cell runs.
 
+pub(super) mod capture;
 pub(super) mod handle;
 pub(super) mod plot;
 pub(super) mod progress;

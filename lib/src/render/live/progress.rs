@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::handle::Throttle;
 use crate::base::host::{Bundle, check_interrupt, host};
 use crate::render::draw::color::SERIES;
-use crate::render::draw::html::{self, clip_label, escape};
+use crate::render::draw::html::{self, NO_MATH, clip_label, escape};
 use crate::render::draw::number::{grouped, significant};
 
 /// Wraps a loop's items in a progress bar.
@@ -107,7 +107,15 @@ struct Bar {
 impl Bar {
     fn new((least, most): (usize, Option<usize>)) -> Self {
         let total = most.filter(|&most| most == least);
-        Self { label: String::new(), done: 0, in_step: false, has_started: false, total, start: Instant::now(), throttle: Throttle::default() }
+        Self {
+            label: String::new(),
+            done: 0,
+            in_step: false,
+            has_started: false,
+            total,
+            start: Instant::now(),
+            throttle: Throttle::default(),
+        }
     }
 
     fn advance(&mut self, more: bool) {
@@ -143,12 +151,12 @@ impl Bar {
     /// `end` follows the line in a terminal.
     fn draw(&mut self, status: &str, end: &str) {
         let fraction = self.total.map_or(0.0, |total| (self.done as f64 / total as f64).min(1.0));
-        let count = grouped(self.done)
-            + &self.total.map_or_else(String::new, |total| format!("/{}", grouped(total)));
+        let count =
+            grouped(self.done) + &self.total.map_or_else(String::new, |total| format!("/{}", grouped(total)));
         let blocks = "█".repeat((fraction * 24.0) as usize);
         let text = format!("{} {blocks:░<24} {count} {status}", self.label).trim().to_owned();
         let markup = format!(
-            "<div class=\"tensorbook tex2jax_ignore mathjax_ignore\" style=\"font-size:12px\">{} <span \
+            "<div class=\"tensorbook {NO_MATH}\" style=\"font-size:12px\">{} <span \
              style=\"display:inline-block;width:260px;height:8px;margin:0 6px;border-radius:4px;\
              overflow:hidden;background:rgba(128,128,128,0.25)\"><span style=\"display:block;height:8px;\
              width:{:.0}%;background:{}\"></span></span> {count} {}</div>",

@@ -132,7 +132,11 @@ impl Excerpt {
             [(facets, stack.facets(), "slices"), (rows, stack.rows, "rows"), (cols, stack.cols, across)];
         let parts: Vec<String> = (axes.iter().filter(|(picks, ..)| picks.contains(&None)))
             .map(|(picks, len, noun)| {
-                format!("{} of {} {noun}", picks.iter().flatten().count(), crate::render::draw::number::grouped(*len))
+                format!(
+                    "{} of {} {noun}",
+                    picks.iter().flatten().count(),
+                    crate::render::draw::number::grouped(*len)
+                )
             })
             .collect();
         (!parts.is_empty()).then(|| format!("Showing {}.", parts.join(", ")))

@@ -1,6 +1,6 @@
 //! The facts about one tensor, from which the head of its card is made in both text and HTML.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use super::source::Source;
 use super::stats::{Binning, Stats, Tally};
@@ -64,7 +64,7 @@ pub(crate) struct Summary {
     inline_histogram: bool,
     /// Whether the head says where the extremes are.
     locates_extremes: bool,
-    pub(super) extremes: OnceCell<Option<[Vec<usize>; 2]>>,
+    pub(super) extremes: OnceLock<Option<[Vec<usize>; 2]>>,
 }
 
 impl Summary {
@@ -75,7 +75,14 @@ impl Summary {
     pub fn binned(tensor: &Tensor, names: Names, binning: Binning) -> Self {
         let source = Source::new(tensor);
         let stats = Stats::new(&source, binning);
-        Self { stats, source, names, inline_histogram: false, locates_extremes: false, extremes: OnceCell::new() }
+        Self {
+            stats,
+            source,
+            names,
+            inline_histogram: false,
+            locates_extremes: false,
+            extremes: OnceLock::new(),
+        }
     }
 
     /// A summary whose head also says where the extremes are.
@@ -202,8 +209,11 @@ impl Summary {
             };
             Some((format!("{} {kind}{place}", grouped(count)), color))
         };
-        let kinds =
-            [describe(self.stats.nan, "NaN", color::NAN), describe(self.stats.pos_inf, "Inf", color::INFINITY), describe(self.stats.neg_inf, "-Inf", color::MUTED)];
+        let kinds = [
+            describe(self.stats.nan, "NaN", color::NAN),
+            describe(self.stats.pos_inf, "Inf", color::INFINITY),
+            describe(self.stats.neg_inf, "-Inf", color::MUTED),
+        ];
         kinds.into_iter().flatten().collect()
     }
 

@@ -41,8 +41,8 @@ pub(crate) fn survey(packed: &Tensor, range: Range<usize>) -> Survey {
             Some(mask.sum().item()).filter(|&count| count > 0).map(|count| Tally { count, first: first() })
         };
         let positive = block.ge(f64::INFINITY);
-survey.nan = tally(&nan);
-(survey.pos_inf, survey.neg_inf) = (tally(&positive), tally(&block.le(f64::NEG_INFINITY)));
+        survey.nan = tally(&nan);
+        (survey.pos_inf, survey.neg_inf) = (tally(&positive), tally(&block.le(f64::NEG_INFINITY)));
         survey.hash = hash(&(special.to(DType::I64) + &infinite + positive));
     }
     survey

@@ -46,7 +46,7 @@ impl Survey {
             } else {
                 tally(&mut survey.nan, chunk, values, f64::is_nan);
                 tally(&mut survey.pos_inf, chunk, values, |x| x == f64::INFINITY);
-tally(&mut survey.neg_inf, chunk, values, |x| x == f64::NEG_INFINITY);
+                tally(&mut survey.neg_inf, chunk, values, |x| x == f64::NEG_INFINITY);
                 hash(values, |x| {
                     u64::from(!x.is_finite()) + u64::from(x.is_infinite()) + u64::from(x == f64::INFINITY)
                 })

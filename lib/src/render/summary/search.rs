@@ -73,7 +73,12 @@ impl Summary {
 
     /// Which to show of the tensor's `count` equal slices, if there is room for `most`: those with a NaN, an
     /// infinity or an extreme, and then as many of `usual` as fit. In order.
-    pub fn slices_to_show(&self, count: usize, most: usize, usual: impl Iterator<Item = usize>) -> Vec<usize> {
+    pub fn slices_to_show(
+        &self,
+        count: usize,
+        most: usize,
+        usual: impl Iterator<Item = usize>,
+    ) -> Vec<usize> {
         if count <= most {
             return (0..count).collect();
         }
