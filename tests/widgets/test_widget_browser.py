@@ -21,7 +21,7 @@ field.slice(s![2, 1217, 133]).fill_(f32::NAN);
 field.explore()""",
     "Tensor::arange(12).reshape([3, 4]).stride_playground()",
 ]
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 
 
 def drag(page, start, end):
@@ -43,7 +43,9 @@ def test_widgets_move_survive_a_reload_and_reopen_still(lab, tmp_path_factory):
     path = tmp_path_factory.mktemp("widgets") / "widgets.ipynb"
     nbformat.write(notebook, path)
     page = lab.open(path)
-    page.wait_for_function("jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'")
+    page.wait_for_function(
+        "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+    )
     lab.command("notebook:run-all-cells")
     live, stills = page.locator(".tensorbook-live:visible"), page.locator(".tensorbook-still:visible")
     expect(live).to_have_count(3)
@@ -57,7 +59,11 @@ def test_widgets_move_survive_a_reload_and_reopen_still(lab, tmp_path_factory):
     drag_slider(300)
     expect(sliders).to_contain_text("slot = 0 + i*8 + j*4")
 
-    probe, selection, canvas = viewer.locator(".tb-probe"), viewer.locator(".tb-slice"), viewer.locator("canvas")
+    probe, selection, canvas = (
+        viewer.locator(".tb-probe"),
+        viewer.locator(".tb-slice"),
+        viewer.locator("canvas"),
+    )
     expect(selection).to_have_value("s![0, .., ..]")
     x, y = centre(canvas)
     page.mouse.dblclick(x, y)

@@ -91,7 +91,9 @@ def test_controls_rerun_the_closure(kernel):
 
 
 def test_moves_wait_for_a_cell_and_only_the_last_is_drawn(kernel):
-    ui = Widgets(kernel, 'let mut runs = 0; interact(move |ui| { runs += 1; ui.slider("n", 0..=99) * 1000 + runs })')
+    ui = Widgets(
+        kernel, 'let mut runs = 0; interact(move |ui| { runs += 1; ui.slider("n", 0..=99) * 1000 + runs })'
+    )
     kernel.client.execute('println!("started"); std::thread::sleep(std::time::Duration::from_millis(500));')
     kernel.await_text("started")
     moves = [ui.post(ui.find(description="n"), method="update", state={"value": n}) for n in range(1, 41)]
@@ -169,7 +171,9 @@ def test_the_viewer_reaches_every_element_on_any_device(kernel):
 
         kernel.run("x.slice(s![5, 1, 5]).fill_(1e9);")
         assert viewer.ask(find="max")[0]["found"] == [5, 1, 5], "it follows a write"
-        assert "outside shape" in viewer.ask(window=window([0, 0, 0], (0, 0, 1, 401), (2, 0, 1, 1)))[0]["error"]
+        assert (
+            "outside shape" in viewer.ask(window=window([0, 0, 0], (0, 0, 1, 401), (2, 0, 1, 1)))[0]["error"]
+        )
 
 
 def test_notebook_tests_compare_the_first_state(tmp_path):

@@ -65,7 +65,7 @@ fn show(widget: Shared, root: &str, mut still: Bundle) {
     let (output, live, still_class) = (".jp-OutputArea-child", LIVE_CLASS, "tensorbook-still");
     let style = format!(
         "{output}:has(.{live})+{output}:has(.{still_class}),\
-         {output}:has([data-mime-type='{VIEW_MIME}']):not(:has(.{live})):has(+{output} .{still_class})\
+         {output}:has(>.lm-Panel):not(:has(.{live})):has(+{output} .{still_class})\
          {{display:none}}"
     );
     for (_, markup) in still.forms.iter_mut().filter(|(mime, _)| mime == "text/html") {
