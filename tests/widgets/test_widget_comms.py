@@ -178,7 +178,7 @@ def test_the_viewer_reaches_every_element_on_any_device(kernel):
 
 def test_notebook_tests_compare_the_first_state(tmp_path):
     def verdict(*options):
-        return subprocess.run(["tensorbook", "test", *options, path], capture_output=True).returncode
+        return subprocess.run(["tensorbook", "test", *options, path], check=False).returncode
 
     path = tmp_path / "widgets.ipynb"
     code = 'let x = Tensor::arange(6); x.explore(); interact(move |ui| &x * ui.slider("n", 2..=4))'

@@ -51,7 +51,7 @@ fn start(body: Body) {
         display(&still);
         return;
     }
-    let flow = Model::open(BASE, "Layout", json!({ "flex_flow": "row wrap" }));
+    let flow = Model::open(BASE, "Layout", json!({ "flex_flow": "row wrap", "max_width": "640px" }));
     let controls = Model::open(
         CONTROLS,
         "HBox",
