@@ -8,6 +8,7 @@ import subprocess
 import time
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from client import Kernel
@@ -104,3 +105,11 @@ def answers(url):
 def lab(tmp_path):
     with running_lab(["jupyter-lab"], tmp_path) as lab:
         yield lab
+
+
+@pytest.fixture(scope="session")
+def emulator(tmp_path_factory):
+    """The folder of an emulated driver, NVRTC and cuBLAS."""
+    folder = tmp_path_factory.mktemp("emulator")
+    subprocess.run([Path(__file__).parent / "devices/emulator/build.sh", folder], check=True)
+    return folder

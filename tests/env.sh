@@ -2,6 +2,7 @@
 #   TEST_PYTHON    a Python with Jupyter, nbval, Playwright and PyPI's NumPy
 #   TORCH_PYTHON   a Python with PyTorch and Transformers
 #   LIBTORCH       that Python's libtorch
+#   OLDER_NVRTC    a folder with two older wheels of NVRTC
 #   RUST_SRC_PATH  the standard library's source, where the toolchain lacks it
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/tensorbook-tests
@@ -13,6 +14,12 @@ mkdir -p "$tools"
 if ! cmp -s "$requirements" "$tools/jupyter/requirements.txt"; then
     [ -x "$TEST_PYTHON" ] || python3 -m venv "$tools/jupyter"
     "$TEST_PYTHON" -m pip install --quiet -r "$requirements" && cp "$requirements" "$tools/jupyter/"
+fi
+
+export OLDER_NVRTC=$tools/nvrtc
+if [ ! -e "$OLDER_NVRTC/complete" ]; then
+    "$TEST_PYTHON" -m pip install --quiet --upgrade --target "$OLDER_NVRTC" \
+        nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-nvrtc-cu12==12.6.85 && touch "$OLDER_NVRTC/complete"
 fi
 
 if [ ! -e "$tools/torch/complete" ]; then

@@ -1,7 +1,8 @@
 //! Tests of devices. Most run on the one that `TENSORBOOK_TEST_DEVICE` names: `cuda`, or else `sim`.
 //!
-//! test_cuda.py runs them on the emulated GPU, and the bundle on a real one.
+//! test_devices.py runs them on the emulated GPU, and the bundle on a real one.
 
+mod context;
 mod custom;
 mod displays;
 mod dlpack;

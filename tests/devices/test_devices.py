@@ -1,9 +1,8 @@
-"""Runs the Rust tests on the simulated device and on the emulated GPU, and tries what can be wrong with CUDA.
+"""Runs the Rust tests on the simulated device and on the emulated GPU.
 
 On the emulator, the real NVRTC compiles every kernel that is launched, and its source then runs on the CPU.
 """
 
-import ctypes.util
 import os
 import re
 import subprocess
@@ -33,17 +32,11 @@ def rust_tests(target, *arguments, env):
     )
 
 
-@pytest.fixture(scope="session")
-def emulator(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("emulator")
-    succeed(HERE / "emulator/build.sh", folder)
-    return folder
-
-
 @pytest.fixture
 def gpu(emulator):
     """The environment of a machine with two GPUs."""
-    return {**os.environ, "LD_LIBRARY_PATH": str(emulator), "TENSORBOOK_TEST_DEVICE": "cuda"}
+    own = {name: value for name, value in os.environ.items() if name not in ["CUDA_HOME", "CUDA_PATH"]}
+    return {**own, "LD_LIBRARY_PATH": str(emulator), "TENSORBOOK_TEST_DEVICE": "cuda"}
 
 
 def test_the_table_of_ops_on_sim():
@@ -97,38 +90,3 @@ def test_a_late_error_belongs_to_the_cell_that_caused_it(kernel):
     cell = kernel.execute("x.index_select(0, &x + 7);")
     assert "earlier index_select on sim:0" in cell.reply["evalue"]
     assert kernel.execute("x.to_vec::<i64>()").result == "[0, 1, 2]"
-
-
-def has_system_cuda():
-    chosen = any(name in os.environ for name in ["CUDA_HOME", "CUDA_PATH"])
-    return (
-        chosen
-        or ctypes.util.find_library("nvrtc")
-        or any(map(os.path.exists, ["/usr/local/cuda", "/opt/cuda"]))
-    )
-
-
-@pytest.mark.skipif(has_system_cuda(), reason="this machine's own CUDA libraries would be found")
-@pytest.mark.parametrize(
-    ("machine", "op", "cause", "fix"),
-    [
-        ({"EMULATOR_GPUS": "0"}, "clone()", "sees no GPU", "Device::Sim(0)"),
-        ({"EMULATOR_DRIVER_VERSION": "11080"}, "clone()", "supports CUDA 11.8", "driver 525"),
-        ({"EMULATOR_DRIVER_VERSION": "12040"}, "clone()", "libnvrtc.so.12", "nvidia-cuda-nvrtc-cu12"),
-        ({"EMULATOR_CAPABILITY": "61"}, "clone()", "cannot compile for sm_61", "NVRTC 12"),
-        ({}, "matmul(x.to(Device::Cuda(0)))", "libcublas.so.13", "pip install nvidia-cublas"),
-    ],
-    ids=["no GPU", "old driver", "no NVRTC for the driver", "old GPU", "no cuBLAS"],
-)
-def test_each_problem_has_a_cause_and_a_fix(emulator, tmp_path, machine, op, cause, fix):
-    # Only the driver is on this machine's library path. NVRTC 13 is among Python's packages.
-    (tmp_path / "libcuda.so.1").symlink_to(emulator / "libcuda.so")
-    with Kernel(tmp_path, env={**os.environ, **machine, "LD_LIBRARY_PATH": str(tmp_path)}) as kernel:
-        kernel.execute("let x = Tensor::eye(2);")
-        error = kernel.execute(f"x.to(Device::Cuda(0)).{op}").reply["evalue"]
-        report = kernel.execute('print!("{}", tensorbook::cuda::report());').stream("stdout")
-        assert all(part in text for part in [cause, fix] for text in [error, report]), (error, report)
-        assert ("problem:" in report) == (cause != "sees no GPU")
-        warning = kernel.execute("Device::best()").stream("stderr")
-        assert (cause in warning) == (cause not in ["sees no GPU", "libcublas.so.13"])
-        assert kernel.execute("x.numel()").result == "4"

@@ -1,13 +1,19 @@
 #!/bin/bash
 # Builds the emulator into a folder. With that on LD_LIBRARY_PATH, a program sees two CUDA devices.
+# NVRTC_FOLDER has a real NVRTC to compile the kernels. The default is version 13, among Python's packages.
 set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
-folder=${1:?usage: build.sh FOLDER}
+folder=${1:?usage: build.sh FOLDER [NVRTC_FOLDER]}
+nvrtc=${2:-$(python3 -c 'import nvidia; print(nvidia.__path__[0])')/cu13/lib}
 mkdir -p "$folder"
-rm -f "$folder"/kernel-*.so
+folder=$(realpath "$folder")
+rm -f "$folder"/*.so "$folder"/*.so.*
+build() { c++ -std=c++17 -O1 -Wall -shared -fPIC "$@"; }
+
 # Fortified builds refuse a longjmp to another stack. Kernels take their f16 conversions from libgcc_s.
-c++ -std=c++17 -O1 -Wall -U_FORTIFY_SOURCE -fcf-protection=none -shared -fPIC -Wl,-z,nodelete "$here"/*.cpp \
-    -Wl,--no-as-needed -lm -lgcc_s -ldl -o "$folder/libcuda.so"
-ln -sf libcuda.so "$folder/libnvrtc.so"
-ln -sf libcuda.so "$folder/libcublas.so"
+build -U_FORTIFY_SOURCE -fcf-protection=none -Wl,-z,nodelete,-soname,libcuda.so.1 "$here"/{driver,threads}.cpp \
+    -Wl,--no-as-needed -lm -lgcc_s -ldl -o "$folder/libcuda.so.1"
 cp "$here/device.h" "$folder/"
+build "$here/nvrtc.cpp" -ldl -o "$folder/nvrtc.so"
+build -c "$here/cublas.cpp" -o "$folder/cublas.o"
+"$here/toolkit.sh" "$folder" "$folder" "$nvrtc"

@@ -11,7 +11,7 @@ enum Data { R_32F, R_64F, R_16F, R_16BF = 14 };
 enum Compute { COMPUTE_32F = 68, COMPUTE_64F = 70 };
 constexpr int DISALLOW_REDUCED_PRECISION_REDUCTION = 16;
 
-struct Handle { void* stream; };
+struct Handle { void *context, *stream; };
 
 struct Bfloat {
     unsigned short bits;
@@ -55,7 +55,7 @@ void multiply(Matrices a, Matrices b, Matrices c, int m, int n, int k, int count
 
 extern "C" {
 
-Status cublasCreate_v2(Handle** handle) { return *handle = new Handle{}, SUCCESS; }
+Status cublasCreate_v2(Handle** handle) { return *handle = new Handle{current_context(), nullptr}, SUCCESS; }
 Status cublasSetMathMode(Handle*, int mode) { return mode == DISALLOW_REDUCED_PRECISION_REDUCTION ? SUCCESS : NOT_SUPPORTED; }
 Status cublasSetStream_v2(Handle* handle, void* stream) { return handle->stream = stream, SUCCESS; }
 
@@ -63,6 +63,7 @@ Status cublasGemmStridedBatchedEx(Handle* handle, int transa, int transb, int m,
                                   const void* a, Data a_type, int lda, long stride_a,
                                   const void* b, Data b_type, int ldb, long stride_b, const void* beta,
                                   void* c, Data c_type, int ldc, long stride_c, int count, Compute compute, int) {
+    if (handle->context != current_context()) refuse("a cuBLAS handle of another GPU");
     if (std::min({m, n, k, count}) < 0 || lda < (transa ? k : m) || ldb < (transb ? n : k) || ldc < m) return INVALID_VALUE;
     // Any other compute type, such as the one that rounds to TF32, is refused.
     if (a_type != c_type || b_type != c_type || compute != (c_type == R_64F ? COMPUTE_64F : COMPUTE_32F)) return NOT_SUPPORTED;

@@ -2,7 +2,7 @@
 //
 // Queued work runs only when something waits for it, so a missing wait shows as a wrong result. Memory starts as
 // NaNs and ends at a page that cannot be touched. EMULATOR_DRIVER_VERSION, EMULATOR_GPUS and EMULATOR_CAPABILITY
-// say what machine this is.
+// say what machine this is; the last is one number for all GPUs, or a list with commas.
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -27,7 +27,10 @@ enum Status { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_HA
 
 constexpr size_t TOTAL_MEMORY = 1ul << 30, PAGE = 4096;
 
+struct Context;
+
 struct Stream {
+    Context* context;
     std::deque<std::function<void()>> pending;
     unsigned long done = 0;
 
@@ -41,7 +44,15 @@ struct Stream {
     unsigned long end() { return done + pending.size(); }
 };
 
+// Each GPU has one.
+struct Context {
+    Stream default_stream{this};
+    std::map<char*, size_t> allocations;
+    size_t allocated = 0;
+};
+
 struct Event {
+    Context* context;
     Stream* stream;
     unsigned long position;
     // Null if the event is not timed.
@@ -49,31 +60,42 @@ struct Event {
 };
 
 struct Function {
+    Context* context;
     void (*run_thread)(void**);
     const unsigned long* sizes;
 };
 
 std::recursive_mutex mutex;
-Stream default_stream;
-std::map<char*, size_t> allocations;
-size_t allocated;
-thread_local void* context;
+std::map<int, Context> contexts;
+// The last is the thread's current one.
+thread_local std::vector<Context*> stack;
+
+Context* current() {
+    if (stack.empty()) refuse("a call on a thread with no context");
+    return stack.back();
+}
 
 // Held by each call that needs a context.
 struct Call : std::lock_guard<std::recursive_mutex> {
-    Call() : lock_guard(::mutex) {
-        if (!context) refuse("a call on a thread with no context");
-    }
+    Call() : lock_guard(::mutex) { current(); }
 };
 
-Stream* resolve(void* stream) { return stream ? (Stream*)stream : &default_stream; }
+Stream* resolve(void* stream) {
+    if (stream && ((Stream*)stream)->context != current()) refuse("a stream of another GPU");
+    return stream ? (Stream*)stream : &current()->default_stream;
+}
 
-int setting(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
+int setting(const char* name, int otherwise, int device = 0) {
+    const char* list = getenv(name);
+    while (list && device-- > 0 && strchr(list, ',')) list = strchr(list, ',') + 1;
+    return list ? atoi(list) : otherwise;
+}
 
 size_t whole_pages(size_t bytes) { return (bytes + PAGE - 1) / PAGE * PAGE; }
 
 Status copy(char* target, const char* source, const char* device, size_t bytes, void* stream) {
     Call call;
+    auto& allocations = current()->allocations;
     auto after = allocations.upper_bound((char*)device);
     if (after == allocations.begin() || device + bytes > prev(after)->first + prev(after)->second) return INVALID_VALUE;
     enqueue(stream, [=] { memcpy(target, source, bytes); });
@@ -110,6 +132,8 @@ void refuse(const char* why) {
     abort();
 }
 
+void* current_context() { return current(); }
+
 void enqueue(void* stream, std::function<void()> work) {
     Call call;
     resolve(stream)->pending.push_back(std::move(work));
@@ -124,12 +148,26 @@ Status cuDeviceGetCount(int* count) { return *count = setting("EMULATOR_GPUS", 2
 Status cuDeviceGet(int* device, int ordinal) { return *device = ordinal, SUCCESS; }
 Status cuDeviceGetName(char* name, int size, int) { return snprintf(name, size, "Emulated GPU"), SUCCESS; }
 Status cuDeviceTotalMem_v2(size_t* bytes, int) { return *bytes = TOTAL_MEMORY, SUCCESS; }
-Status cuDevicePrimaryCtxRetain(void** retained, long) { return *retained = &default_stream, SUCCESS; }
-Status cuCtxSetCurrent(void* current) { return context = current, SUCCESS; }
 
-Status cuDeviceGetAttribute(int* value, int attribute, int) {
+Status cuDevicePrimaryCtxRetain(Context** retained, int device) {
+    std::lock_guard<std::recursive_mutex> lock(mutex);
+    return *retained = &contexts[device], SUCCESS;
+}
+
+Status cuCtxGetCurrent(Context** context) { return *context = stack.empty() ? nullptr : stack.back(), SUCCESS; }
+Status cuCtxPushCurrent_v2(Context* context) { return stack.push_back(context), SUCCESS; }
+Status cuCtxPopCurrent_v2(Context** context) { return *context = current(), stack.pop_back(), SUCCESS; }
+
+// It replaces the top of the stack. PyTorch's set_device comes to this.
+Status cuCtxSetCurrent(Context* context) {
+    if (!stack.empty()) stack.pop_back();
+    if (context) stack.push_back(context);
+    return SUCCESS;
+}
+
+Status cuDeviceGetAttribute(int* value, int attribute, int device) {
     enum { MULTIPROCESSORS = 16, THREADS_PER_MULTIPROCESSOR = 39, MAJOR = 75, MINOR = 76 };
-    int capability = setting("EMULATOR_CAPABILITY", 80);
+    int capability = setting("EMULATOR_CAPABILITY", 80, device);
     switch (attribute) {
         case MULTIPROCESSORS: return *value = 4, SUCCESS;
         case THREADS_PER_MULTIPROCESSOR: return *value = 2048, SUCCESS;
@@ -141,22 +179,22 @@ Status cuDeviceGetAttribute(int* value, int attribute, int) {
 
 Status cuMemAlloc_v2(char** address, size_t bytes) {
     Call call;
-    if (bytes > TOTAL_MEMORY - allocated) return OUT_OF_MEMORY;
+    if (bytes > TOTAL_MEMORY - current()->allocated) return OUT_OF_MEMORY;
     size_t usable = whole_pages(bytes);
     char* pages = (char*)mmap(nullptr, usable + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(pages, usable, PROT_READ | PROT_WRITE);
     *address = (char*)memset(pages + usable - bytes, 0xff, bytes);
-    allocated += allocations[*address] = bytes;
+    current()->allocated += current()->allocations[*address] = bytes;
     return SUCCESS;
 }
 
 // The pages stay reserved, so that work which still uses them crashes.
 Status cuMemFree_v2(char* address) {
     Call call;
-    size_t bytes = allocations.at(address), usable = whole_pages(bytes);
+    size_t bytes = current()->allocations.at(address), usable = whole_pages(bytes);
     mmap(address + bytes - usable, usable, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-    allocations.erase(address);
-    allocated -= bytes;
+    current()->allocations.erase(address);
+    current()->allocated -= bytes;
     return SUCCESS;
 }
 
@@ -171,7 +209,7 @@ Status cuMemcpyDtoHAsync_v2(char* host, const char* device, size_t bytes, void* 
     return copy(host, device, device, bytes, stream);
 }
 
-Status cuStreamCreate(Stream** stream, unsigned) { return Call(), *stream = new Stream, SUCCESS; }
+Status cuStreamCreate(Stream** stream, unsigned) { return Call(), *stream = new Stream{current()}, SUCCESS; }
 // Events may still point to it.
 Status cuStreamDestroy_v2(Stream*) { return Call(), SUCCESS; }
 Status cuStreamSynchronize(void* stream) { return Call(), resolve(stream)->run_until(resolve(stream)->end()), SUCCESS; }
@@ -183,13 +221,14 @@ Status cuStreamWaitEvent(void* stream, Event* event, unsigned) {
 
 Status cuEventCreate(Event** event, unsigned flags) {
     constexpr unsigned DISABLE_TIMING = 2;
-    *event = new Event{};
+    *event = new Event{current()};
     if (!(flags & DISABLE_TIMING)) (*event)->time = std::make_shared<std::chrono::steady_clock::time_point>();
     return SUCCESS;
 }
 
 Status cuEventRecord(Event* event, void* stream) {
     Call call;
+    if (event->context != current()) return INVALID_HANDLE;
     enqueue(stream, [time = event->time] { if (time) *time = std::chrono::steady_clock::now(); });
     event->stream = resolve(stream);
     event->position = event->stream->end();
@@ -214,7 +253,7 @@ Status cuModuleGetFunction(Function** function, std::string* module, const char*
     if (module->find(" " + std::string(name) + "(") == std::string::npos) return NOT_FOUND;
     void* library = build(*module, name);
     auto sizes = (const unsigned long* (*)())dlsym(library, "parameter_sizes");
-    *function = new Function{(void (*)(void**))dlsym(library, "run_thread"), sizes()};
+    *function = new Function{current(), (void (*)(void**))dlsym(library, "run_thread"), sizes()};
     return SUCCESS;
 }
 
@@ -224,6 +263,7 @@ Status cuFuncGetParamInfo(Function* function, size_t index, size_t*, size_t* siz
 
 Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                       unsigned block_y, unsigned block_z, unsigned, void* stream, char** parameters, void**) {
+    if (function->context != current()) return INVALID_HANDLE;
     // The limits of every GPU that CUDA 12 supports.
     bool grid_fits = grid_x - 1 < 0x7fffffff && grid_y - 1 < 65535 && grid_z - 1 < 65535;
     if (!grid_fits || block_x * block_y * block_z - 1 >= 1024 || block_z > 64) return INVALID_VALUE;

@@ -11,6 +11,9 @@
 // Runs `thread` for every thread of a grid.
 void run_grid(Dim3 grid, Dim3 block, const std::function<void()>& thread);
 
+// The thread's current context, which it must have.
+void* current_context();
+
 // Adds work to a stream. Null is the default stream.
 void enqueue(void* stream, std::function<void()> work);
 

@@ -3,10 +3,11 @@
 
 #include <dlfcn.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string>
-
-#include "emulator.h"
+#include <vector>
 
 namespace {
 
@@ -15,10 +16,23 @@ struct Program {
     std::string source;
 };
 
-// The library under test has found and opened the real one by now.
+[[noreturn]] void refuse(const char* why) {
+    fprintf(stderr, "CUDA emulator: %s\n", why);
+    abort();
+}
+
+// toolkit.sh links the real one beside this file.
+void* open_real() {
+    Dl_info self;
+    dladdr((void*)open_real, &self);
+    char* file = realpath((std::string(self.dli_fname) + ".real").c_str(), nullptr);
+    void* library = file ? dlopen(file, RTLD_LAZY) : nullptr;
+    if (!library) refuse("the real NVRTC did not load");
+    return library;
+}
+
 template <class... Arguments> int forward(const char* name, Arguments... arguments) {
-    void* library = dlopen("libnvrtc.so.13", RTLD_LAZY);
-    if (!library) refuse("the real NVRTC 13 is not loaded");
+    static void* library = open_real();
     return ((int (*)(Arguments...))dlsym(library, name))(arguments...);
 }
 
@@ -35,9 +49,17 @@ int nvrtcVersion(int* major, int* minor) {
 
 int nvrtcGetNumSupportedArchs(int* count) { return forward(__func__, count); }
 int nvrtcGetSupportedArchs(int* list) { return forward(__func__, list); }
-int nvrtcCompileProgram(Program* program, int count, char** options) { return forward(__func__, program->real, count, options); }
 int nvrtcGetProgramLogSize(Program* program, size_t* size) { return forward(__func__, program->real, size); }
 int nvrtcGetProgramLog(Program* program, char* log) { return forward(__func__, program->real, log); }
+
+// From 12.9 on, NVRTC keeps a cache through private functions of the driver, which the emulated one lacks.
+int nvrtcCompileProgram(Program* program, int count, const char** options) {
+    int major, minor;
+    forward("nvrtcVersion", &major, &minor);
+    std::vector<const char*> all(options, options + count);
+    if (100 * major + minor >= 1209) all.push_back("--no-cache");
+    return forward(__func__, program->real, int(all.size()), all.data());
+}
 
 int nvrtcCreateProgram(Program** program, char* source, char* name, int count, char** headers, char** names) {
     *program = new Program{nullptr, source};

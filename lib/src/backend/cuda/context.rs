@@ -36,11 +36,19 @@ impl Context {
         Ok(Self { device, raw: Handle(raw) })
     }
 
-    /// Calls the driver with this as the thread's context.
+    /// Calls the driver with this as the thread's context. The earlier one comes back afterwards, since it is
+    /// also PyTorch's current device.
     pub fn call<R>(&self, call: impl FnOnce() -> Result<R, DriverError>) -> Result<R> {
+        struct Pushed;
+        impl Drop for Pushed {
+            fn drop(&mut self) {
+                // SAFETY: it takes off the context that was pushed below.
+                unsafe { sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
+            }
+        }
         // SAFETY: the context lives for good.
-        let current = unsafe { cu::ctx::set_current(self.raw.0) };
-        current.and_then(|()| call()).map_err(|error| explain(self.device, error))
+        let pushed = unsafe { sys::cuCtxPushCurrent_v2(self.raw.0) }.result().map(|()| Pushed);
+        pushed.and_then(|_pushed| call()).map_err(|error| explain(self.device, error))
     }
 
     /// Device memory, or `None` if there is too little.

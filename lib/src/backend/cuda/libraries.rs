@@ -1,21 +1,23 @@
 //! Finds and loads the driver, NVRTC and cuBLAS.
 //!
-//! cudarc asks the system's loader for a library by name, and panics if that fails. Opening a file by its path
-//! first makes the loader answer with that file.
+//! cudarc can only ask the system's loader for a library by name, which may answer with any version. So the
+//! functions of NVRTC and cuBLAS are taken from the file that is chosen here, with cudarc's types.
 
-use std::ffi::{CString, OsString};
-use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::ffi::{CStr, OsStr, OsString, c_void};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fmt};
 
 use cudarc::driver::sys::{self, CUresult};
 
+use super::{Description, count};
 use crate::Error;
 
-/// The major versions of CUDA that work, the preferred first.
-const MAJORS: [i32; 2] = [13, 12];
+/// The major versions of CUDA that work, the preferred first, each with the oldest GPU that it supports.
+const MAJORS: [(i32, i32); 2] = [(13, 75), (12, OLDEST_GPU)];
+pub(super) const OLDEST_GPU: i32 = 50;
 const OLDEST: Version = Version(12, 0);
 
 /// Why CUDA cannot be used.
@@ -102,86 +104,137 @@ pub(super) unsafe fn driver_function<F: Copy>(name: &str) -> Option<F> {
 
 /// A library that comes apart from the driver.
 pub(crate) struct Library {
-    pub title: &'static str,
+    title: &'static str,
     file: &'static str,
+    /// How the file starts that it loads by name, though the system's loader may not know its folder.
+    companion: &'static str,
     package: &'static str,
     /// Its folder in pip's packages for CUDA 12.
     pip_folder: &'static str,
-    is_present: unsafe fn() -> bool,
-    origin: OnceLock<String>,
 }
 
 pub(crate) static NVRTC: Library = Library {
     title: "NVRTC",
     file: "libnvrtc.so",
+    companion: "libnvrtc-builtins.so",
     package: "nvidia-cuda-nvrtc",
     pip_folder: "cuda_nvrtc",
-    is_present: cudarc::nvrtc::sys::is_culib_present,
-    origin: OnceLock::new(),
 };
 
 pub(crate) static CUBLAS: Library = Library {
     title: "cuBLAS",
     file: "libcublas.so",
+    companion: "libcublasLt.so",
     package: "nvidia-cublas",
     pip_folder: "cublas",
-    is_present: cudarc::cublas::sys::is_culib_present,
-    origin: OnceLock::new(),
 };
 
+/// One file of a [`Library`]. It stays loaded for good.
+pub(super) struct Loaded {
+    library: &'static libloading::Library,
+    file: PathBuf,
+}
+
+impl Loaded {
+    /// # Safety
+    /// `F` is the function's type.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, String> {
+        // SAFETY: the caller's promise; the library is never unloaded.
+        let function = unsafe { self.library.get::<F>(name.as_bytes()) };
+        function.map(|function| *function).map_err(|_| format!("{} has no {name}", self.file.display()))
+    }
+}
+
+/// The file that a function of a loaded library is in.
+pub(super) fn origin(function: *const c_void) -> PathBuf {
+    // SAFETY: zeros are a valid `Dl_info`. After a success it has the name of a loaded file.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(function, &mut found) == 0 {
+            return PathBuf::new();
+        }
+        OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into()
+    }
+}
+
 impl Library {
-    /// Makes cudarc's bindings of the library usable, and says where it is. A failure is not remembered.
-    pub fn load(&self) -> Result<&str, Problem> {
-        if let Some(origin) = self.origin.get() {
-            return Ok(origin);
+    /// What `bind` makes of the first file that suits the driver and the GPUs, and that it accepts.
+    pub(super) fn find<T>(&self, mut bind: impl FnMut(Loaded) -> Result<T, String>) -> Result<T, Problem> {
+        let (folders, mut refusal) = (self.folders(), None);
+        for major in usable_majors() {
+            let name = PathBuf::from(format!("{}.{major}", self.file));
+            for file in folders.iter().map(|folder| folder.join(&name)).filter(|file| file.is_file()) {
+                self.load_companions(&file, major);
+                match open(&file).and_then(&mut bind) {
+                    Ok(bound) => return Ok(bound),
+                    Err(cause) => _ = refusal.get_or_insert(cause),
+                }
+            }
+            // By its name alone, the system's loader looks for it.
+            match open(&name).map(&mut bind) {
+                Ok(Ok(bound)) => return Ok(bound),
+                Ok(Err(cause)) => _ = refusal.get_or_insert(cause),
+                Err(_) => {}
+            }
         }
-        let folders = self.folders();
-        let files = usable_majors().flat_map(|major| {
-            folders.iter().map(move |folder| folder.join(format!("{}.{major}", self.file)))
-        });
-        let opened = files.filter(|file| file.is_file()).find(open).map(|file| file.display().to_string());
-        // SAFETY: this runs the initialisers of NVIDIA's library.
-        if !unsafe { (self.is_present)() } {
-            let cause = format!("{} ({}.{}) was not found", self.title, self.file, preferred_major());
-            return Err(Problem::new(cause, self.installation()));
-        }
-        Ok(self.origin.get_or_init(|| opened.unwrap_or_else(|| "the system's library path".into())))
+        let absence = || format!("{} ({}.{}) was not found", self.title, self.file, preferred_major());
+        Err(Problem::new(refusal.unwrap_or_else(absence), self.installation()))
     }
 
-    /// How to get a version that suits the driver.
+    fn load_companions(&self, file: &Path, major: i32) {
+        let start = format!("{}.{major}", self.companion);
+        let neighbours = file.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten();
+        for neighbour in neighbours.flatten() {
+            if neighbour.file_name().as_bytes().starts_with(start.as_bytes()) {
+                // If it is needed, its absence shows as the library's own failure.
+                let _ = open(&neighbour.path());
+            }
+        }
+    }
+
+    /// How to get a version that suits the driver and the GPUs.
     pub fn installation(&self) -> String {
-        let suffix = if preferred_major() == 12 { "-cu12" } else { "" };
-        format!(
-            "run `pip install {}{suffix}`, or set CUDA_HOME to a CUDA {} toolkit",
-            self.package,
-            preferred_major()
-        )
+        let major = preferred_major();
+        let package = match major {
+            12 => format!("{}-cu12", self.package),
+            _ => self.package.to_owned(),
+        };
+        format!("run `pip install --upgrade {package}`, or set CUDA_HOME to a CUDA {major} toolkit")
     }
 
     fn folders(&self) -> Vec<PathBuf> {
-        let toolkits = |roots: Vec<OsString>| {
-            roots.into_iter().flat_map(|root| ["lib64", "lib"].map(|lib| PathBuf::from(&root).join(lib)))
-        };
-        let chosen = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).collect();
-        let wheels = python_path().into_iter().flat_map(|site| {
-            ["cu13", self.pip_folder].map(|name| site.join("nvidia").join(name).join("lib"))
-        });
-        let all = toolkits(chosen)
-            .chain(wheels)
-            .chain(toolkits(vec!["/usr/local/cuda".into(), "/opt/cuda".into()]));
+        let in_toolkit = |root: OsString| ["lib64", "lib"].map(|lib| Path::new(&root).join(lib));
+        let mut folders = Vec::new();
+        folders.extend(["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).flat_map(in_toolkit));
+        folders.extend(env::split_paths(&env::var_os("LD_LIBRARY_PATH").unwrap_or_default()));
+        folders.extend(env::var_os("CONDA_PREFIX").into_iter().flat_map(in_toolkit));
+        for site in python_path() {
+            folders.extend(["cu13", self.pip_folder].map(|name| site.join("nvidia").join(name).join("lib")));
+        }
+        folders.extend(["/usr/local/cuda", "/opt/cuda"].map(OsString::from).into_iter().flat_map(in_toolkit));
         // A relative folder would load code from wherever the notebook happens to be.
-        all.filter(|folder| folder.is_absolute()).collect()
+        folders.retain(|folder| folder.is_absolute());
+        folders
     }
 }
 
-/// Code built for a major version needs a driver of at least that version.
-fn usable_majors() -> impl Iterator<Item = i32> {
-    let newest = driver().map_or(i32::MAX, |version| version.0);
-    MAJORS.into_iter().filter(move |major| *major <= newest)
+/// The capability of each GPU, such as 86 for 8.6.
+pub(super) fn capabilities() -> Vec<i32> {
+    (0..count()).filter_map(|ordinal| Some(Description::of(ordinal).ok()?.capability)).collect()
+}
+
+/// Those that the driver runs and that support a GPU here. One that supports them all comes first.
+fn usable_majors() -> Vec<i32> {
+    let (newest, gpus) = (driver().map_or(i32::MAX, |version| version.0), capabilities());
+    let left_out = |oldest: i32| gpus.iter().filter(|&&capability| capability < oldest).count();
+    let mut majors = MAJORS.to_vec();
+    majors.retain(|&(major, oldest)| major <= newest && (gpus.is_empty() || left_out(oldest) < gpus.len()));
+    majors.sort_by_key(|&(_, oldest)| left_out(oldest));
+    majors.into_iter().map(|(major, _)| major).collect()
 }
 
 fn preferred_major() -> i32 {
-    usable_majors().next().unwrap_or(OLDEST.0)
+    usable_majors().first().copied().unwrap_or(OLDEST.0)
 }
 
 /// Where the `python3` on PATH finds its packages.
@@ -191,10 +244,13 @@ fn python_path() -> Vec<PathBuf> {
     env::split_paths(&OsString::from_vec(output.map(|output| output.stdout).unwrap_or_default())).collect()
 }
 
-/// Loads a library for good.
-#[expect(clippy::ptr_arg, reason = "it is the predicate of a `find`")]
-fn open(file: &PathBuf) -> bool {
+fn open(file: &Path) -> Result<Loaded, String> {
     // SAFETY: this runs the initialisers of NVIDIA's library.
-    CString::new(file.clone().into_os_string().into_vec())
-        .is_ok_and(|file| !unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY) }.is_null())
+    match unsafe { libloading::Library::new(file) } {
+        Ok(library) => Ok(Loaded { library: Box::leak(Box::new(library)), file: file.to_owned() }),
+        Err(error) => {
+            let cause = std::error::Error::source(&error).unwrap_or(&error);
+            Err(format!("{} did not load ({cause})", file.display()))
+        }
+    }
 }

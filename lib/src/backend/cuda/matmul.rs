@@ -2,13 +2,13 @@
 
 use std::ffi::c_void;
 
-use cudarc::cublas::result::{self as cublas, CublasError};
+use cudarc::cublas::result::CublasError;
 use cudarc::cublas::sys::{self, cublasComputeType_t, cublasGemmAlgo_t, cublasOperation_t, cudaDataType_t};
 
 use super::Gpu;
 use super::context::{CudaStream, Handle};
+use super::cublas::Cublas;
 use super::launch::{Job, address};
-use super::libraries::CUBLAS;
 use super::reduce::reduce;
 use crate::backend::accelerator::{Work, accesses, concrete, lock};
 use crate::backend::{Array, Fold, Reduction};
@@ -83,13 +83,14 @@ pub(super) fn matmul(job: Job, batch: &Plan) -> Result<()> {
     let longest = (0..outer.len()).filter(|&at| suits(&outer[at])).max_by_key(|&at| outer[at].size);
     let inner = longest.map_or(Axis::SINGLE, |at| outer.remove(at));
 
+    let cublas = Cublas::load()?;
     let mut slot = lock(&job.gpu.cublas);
-    let Handle(handle) = slot.map_or_else(|| start_cublas(job.gpu), Ok)?;
+    let Handle(handle) = slot.map_or_else(|| start_cublas(cublas, job.gpu), Ok)?;
     *slot = Some(Handle(handle));
     let [one, zero] = [1, 0].map(|factor| Scalar::Int(factor).encode(dtype.compute()));
     let enqueue = |stream: &CudaStream| {
         // SAFETY: the handle and the stream are alive, and the lock keeps other threads from the handle.
-        unsafe { cublas::set_stream(handle, stream.raw().cast()) }?;
+        unsafe { (cublas.set_stream)(handle, stream.raw().cast()) }.result()?;
         (0..plan::count(&outer)).try_for_each(|step| {
             let offsets = Cursor::at(&outer, step).offsets;
             let first = |at: usize| {
@@ -101,7 +102,7 @@ pub(super) fn matmul(job: Job, batch: &Plan) -> Result<()> {
             // SAFETY: the queue contract, and the pitches and strides are those of validated layouts.
             #[rustfmt::skip]
             let status = unsafe {
-                sys::cublasGemmStridedBatchedEx(
+                (cublas.gemm)(
                     handle, right.0, left.0, cols, rows, depth, (&raw const one).cast(),
                     first(2), data, right.1, stride(2),
                     first(1), data, left.1, stride(1), (&raw const zero).cast(),
@@ -117,14 +118,14 @@ pub(super) fn matmul(job: Job, batch: &Plan) -> Result<()> {
     })
 }
 
-fn start_cublas(gpu: &Gpu) -> Result<Handle<sys::cublasHandle_t>> {
-    CUBLAS.load()?;
-    let start = || {
-        let handle = cublas::create_handle()?;
-        // Otherwise the partial sums of a product of halves may be added in half precision.
-        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-        // SAFETY: the handle is alive.
-        unsafe { sys::cublasSetMathMode(handle, mode) }.result().map(|()| Handle(handle))
+fn start_cublas(cublas: &Cublas, gpu: &Gpu) -> Result<Handle<sys::cublasHandle_t>> {
+    // Otherwise the partial sums of a product of halves may be added in half precision.
+    let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    let mut handle = std::ptr::null_mut();
+    // SAFETY: the handle is used only once it has been created.
+    let mut start = || unsafe {
+        (cublas.create)(&mut handle).result()?;
+        (cublas.set_math_mode)(handle, mode).result().map(|()| Handle(handle))
     };
     gpu.context.call(|| Ok(start()))?.map_err(failure)
 }
@@ -134,6 +135,9 @@ fn failure(CublasError(status): CublasError) -> Error {
         sys::cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED
         | sys::cublasStatus_t::CUBLAS_STATUS_NOT_INITIALIZED => {
             "; the GPU may be full, so drop some tensors and call empty_cache()"
+        }
+        sys::cublasStatus_t::CUBLAS_STATUS_ARCH_MISMATCH => {
+            "; a GPU before sm_75 needs cuBLAS 12, so run `pip install nvidia-cublas-cu12` and restart"
         }
         _ => "",
     };

@@ -4,6 +4,7 @@
 mod cache;
 pub(crate) mod compiler;
 mod context;
+mod cublas;
 mod function;
 mod index;
 mod launch;
@@ -11,6 +12,7 @@ mod libraries;
 mod lines;
 mod map;
 mod matmul;
+mod probe;
 mod reduce;
 mod report;
 mod source;
@@ -122,6 +124,7 @@ impl Gpu {
         let (device, description) = (Device::Cuda(ordinal), Description::of(ordinal)?);
         let (capacity, architecture) = (description.memory, compiler::architecture(description.capability)?);
         let context = Context::retain(device, description.raw)?;
+        probe::run(context, architecture)?;
         let gpu = Self {
             architecture,
             context,
