@@ -53,6 +53,9 @@ fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     compile::wrapper::run_if_called()?;
+    if let Ok(installation) = Installation::current() {
+        installation.activate()?;
+    }
     match Command::parse() {
         Command::Install(options) => install::install(options, &BUNDLED)?,
         Command::Warm { paths } => install::warm(&paths)?,

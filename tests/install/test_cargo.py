@@ -70,8 +70,15 @@ def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
 
     (tmp_path / ".cargo").mkdir()
-    (tmp_path / ".cargo/config.toml").write_text(QUICK.format("tensorbook"))
+    # The installation must override these settings of the user's.
+    settings = [
+        "profile.release.opt-level = 0",
+        "profile.release.panic = 'abort'",
+        "build.build-dir = 'elsewhere'",
+    ]
+    (tmp_path / ".cargo/config.toml").write_text("\n".join([QUICK.format("tensorbook"), *settings]))
     run(programs / "bin/tensorbook", "install", "--target-dir", ROOT / "target/unpacked")
+    assert not (tmp_path / "elsewhere").exists()
     shutil.rmtree(programs)
     installed = home / ".local/bin/tensorbook"
     with Kernel(tmp_path) as kernel:

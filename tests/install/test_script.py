@@ -51,6 +51,7 @@ def test_install_twice_then_uninstall(second_installation, tmp_path, monkeypatch
         [prefix / "bin/tensorbook", "doctor"], env=environment, check=False, capture_output=True, text=True
     )
     assert doctor.returncode == 0 and "keep their variables" in doctor.stdout
+    assert "moves and borrows" in doctor.stdout and "ok  Widgets" in doctor.stdout
 
     # A Rust update takes away the shared std that the runtime was linked with.
     manifest = prefix / "lib/tensorbook/runtime/runtime.json"

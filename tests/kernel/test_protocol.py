@@ -67,7 +67,10 @@ def test_only_stored_cells_count_and_silent_ones_show_nothing(kernel):
 def test_an_error_aborts_the_queue(kernel, stop_on_error, status):
     failing = "std::thread::sleep(std::time::Duration::from_millis(500)); panic!()"
     queued = [kernel.client.execute(code, stop_on_error=stop_on_error) for code in [failing, "1", "2"]]
-    assert [kernel.collect(sent).reply["status"] for sent in queued] == ["error", status, status]
+    replies = [kernel.collect(sent).reply for sent in queued]
+    assert [reply["status"] for reply in replies] == ["error", status, status]
+    counts = [1, None, None] if stop_on_error else [1, 2, 3]
+    assert [reply.get("execution_count") for reply in replies] == counts
     assert kernel.run("3").result == "3"
 
 

@@ -2,10 +2,10 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
 use crate::interrupt::Interrupt;
@@ -15,6 +15,21 @@ pub type Progress<'a> = &'a mut dyn FnMut(&str);
 
 const PROGRESS_WORDS: [&str; 6] =
     ["Blocking", "Compiling", "Downloaded", "Downloading", "Locking", "Updating"];
+
+pub const NO_C_COMPILER: &str =
+    "building crates needs a C compiler: run `sudo apt install gcc` or `sudo dnf install gcc`\n";
+
+/// What our builds rely on. On the command line, these win over the user's configuration and environment.
+const SETTINGS: [&str; 5] = [
+    // A panic must unwind to its cell, and the shared std has no other strategy.
+    "profile.release.panic = 'unwind'",
+    // rustc refuses it in a library that links std dynamically.
+    "profile.release.lto = false",
+    // These two tell a library that cells use from one that only build scripts do.
+    "profile.release.opt-level = 3",
+    "profile.release.build-override.opt-level = 0",
+    "term.progress.when = 'never'",
+];
 
 #[derive(Deserialize)]
 pub struct Artifact {
@@ -74,9 +89,19 @@ pub fn build(mut cargo: Command, progress: Progress, interrupt: Option<&Interrup
     };
     let status = interrupt.cloned().unwrap_or_default().supervise(&mut child, wait)??;
     let from_first_error = complaints.iter().position(|line| line.starts_with("error")).unwrap_or(0);
-    ensure!(status.success(), "{}", complaints[from_first_error..].join("\n").trim_start_matches("error: "));
+    if !status.success() {
+        let complaint = complaints[from_first_error..].join("\n");
+        let advice = if complaint.contains("linker `cc` not found") { NO_C_COMPILER } else { "" };
+        bail!("{advice}{}", complaint.trim_start_matches("error: "));
+    }
     Ok(artifacts.join().expect("reading lines does not panic"))
 }
 
-/// The flags that [`build`] relies on.
-pub const FLAGS: [&str; 3] = ["--release", "--message-format=json-render-diagnostics", "--color=never"];
+/// Gives a building command the flags that [`build`] relies on, and keeps all of its files in `target`.
+pub fn configure(cargo: &mut Command, target: &Path) {
+    cargo.args(["--release", "--message-format=json-render-diagnostics", "--color=never"]);
+    for setting in SETTINGS {
+        cargo.args(["--config", setting]);
+    }
+    cargo.env("CARGO_BUILD_BUILD_DIR", target).arg("--target-dir").arg(target);
+}

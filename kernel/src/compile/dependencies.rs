@@ -25,6 +25,10 @@ impl Dependencies {
     /// Adds the argument of a `:dep`. Returns the crate's name if it is built in and so is not added.
     pub fn add(&mut self, argument: &str, folder: &Path) -> Result<Option<String>> {
         let (name, mut entry) = parse(argument, folder)?;
+        // Crates' documents still spell it so, which a manifest of the 2024 edition may not.
+        if let Some(value) = entry.remove("default_features") {
+            entry.insert("default-features".to_owned(), value);
+        }
         if let Some(Value::String(path)) = entry.get_mut("path") {
             let absolute =
                 folder.join(&path).canonicalize().with_context(|| format!("cannot open {path}"))?;

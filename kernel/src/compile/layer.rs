@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use super::cargo::{self, Artifact, Progress};
 use super::dependencies::Dependencies;
 use super::folders::{remove_unused, touch};
-use super::runtime::{BUILT_IN, extern_flag, search_flag};
+use super::runtime::{BUILT_IN, extern_flags, search_flag};
 use super::{Recipe, wrapper};
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
@@ -49,8 +49,9 @@ impl Layer {
 
         let project = write_project(&home, dependencies, recipe.layer.as_deref())?;
         let mut command = recipe.runtime.toolchain.cargo();
-        command.current_dir(&project).arg("build").args(cargo::FLAGS).envs(&recipe.environment);
-        command.args(["--target", &recipe.runtime.toolchain.host, "--target-dir"]).arg(home.join("target"));
+        command.current_dir(&project).envs(&recipe.environment);
+        command.args(["build", "--target", &recipe.runtime.toolchain.host]);
+        cargo::configure(&mut command, &home.join("target"));
         wrapper::wrap(&mut command, &recipe.runtime)?;
         let mut artifacts = cargo::build(command, progress, Some(interrupt))?;
         artifacts.retain(|artifact| artifact.is_needed_downstream() && artifact.target.name != "tensorbook");
@@ -71,8 +72,12 @@ impl Layer {
         touch(&folder)?;
         let preserved = |file: &Path| folder.join(file.file_name().unwrap_or_default());
         // rustc and the linker replace a file, and never write into one.
-        for (_, _, file) in built.iter().filter(|(_, _, file)| !preserved(file).exists()) {
-            fs::hard_link(file, preserved(file))?;
+        for (_, _, library) in &built {
+            for file in [library, &library.with_extension("rmeta")] {
+                if file.exists() && !preserved(file).exists() {
+                    fs::hard_link(file, preserved(file))?;
+                }
+            }
         }
 
         let root = built.iter().position(|(name, ..)| name.starts_with(wrapper::ROOT_PREFIX));
@@ -97,7 +102,7 @@ impl Layer {
     pub fn flags(&self) -> Vec<OsString> {
         self.crates
             .iter()
-            .map(|(name, file)| extern_flag(name, file))
+            .flat_map(|(name, file)| extern_flags(name, file))
             .chain([search_flag(&self.folder)])
             .collect()
     }

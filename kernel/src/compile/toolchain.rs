@@ -42,6 +42,19 @@ impl Toolchain {
         })
     }
 
+    /// The same toolchain with its sysroot at another place.
+    pub fn moved_to(&self, sysroot: &Path) -> Self {
+        let moved =
+            |path: &Path| path.strip_prefix(&self.sysroot).map_or(path.into(), |rest| sysroot.join(rest));
+        Self {
+            sysroot: sysroot.to_owned(),
+            shared_std: moved(&self.shared_std),
+            compiler_builtins: moved(&self.compiler_builtins),
+            linker: moved(&self.linker),
+            ..self.clone()
+        }
+    }
+
     /// False once the toolchain has been updated or removed.
     pub fn is_present(&self) -> bool {
         self.shared_std.exists()

@@ -9,8 +9,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::Runtime;
 use super::runtime::CRATE;
+use super::{Runtime, Toolchain};
 
 /// The crate that links all dependencies together has a name that starts with this.
 pub const ROOT_PREFIX: &str = "tensorbook_layer_";
@@ -19,7 +19,10 @@ const DIRECT_CRATES: &str = "direct.json";
 
 /// Makes cargo call this program in place of rustc.
 pub fn wrap(cargo: &mut Command, runtime: &Runtime) -> Result<()> {
-    cargo.env("RUSTC_WRAPPER", std::env::current_exe()?).env(RUNTIME_VARIABLE, &runtime.folder);
+    let program = std::env::current_exe()?;
+    // Linux adds this to the name of a program that was replaced while it ran.
+    let replacement = program.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(Path::new);
+    cargo.env("RUSTC_WRAPPER", replacement.unwrap_or(&program)).env(RUNTIME_VARIABLE, &runtime.folder);
     Ok(())
 }
 
@@ -42,19 +45,21 @@ pub fn run_if_called() -> Result<()> {
 
 fn fit(arguments: &mut Vec<OsString>, runtime: &Runtime) -> Result<()> {
     let is_root = arguments.iter().any(|argument| argument.to_string_lossy().starts_with(ROOT_PREFIX));
-    let crates: BTreeMap<String, PathBuf> = (arguments.windows(2).filter(|pair| pair[0] == "--extern"))
-        .filter_map(|pair| pair[1].to_str()?.split_once('='))
-        .map(|(name, file)| (name.to_owned(), file.into()))
-        .collect();
+    let mut crates = BTreeMap::<String, PathBuf>::new();
+    for (name, file) in arguments.windows(2).filter_map(named_crate) {
+        // A crate whose metadata is not embedded is named twice.
+        if !(file.ends_with(".rmeta") && crates.contains_key(name)) {
+            crates.insert(name.to_owned(), file.into());
+        }
+    }
     // Tensors and their elements must be the runtime's own types.
     let mut shared = Vec::new();
     if crates.contains_key("tensorbook") {
         shared.extend(["tensorbook", "half"].into_iter().filter(|name| crates.contains_key(*name)));
     }
-    for name in &shared {
-        let at =
-            arguments.iter().position(|argument| argument.to_string_lossy().starts_with(&format!("{name}=")));
-        arguments.drain(at.map_or(0..0, |at| at - 1..at + 1));
+    let is_shared = |pair: &[OsString]| named_crate(pair).is_some_and(|(name, _)| shared.contains(&name));
+    while let Some(at) = arguments.windows(2).position(is_shared) {
+        arguments.drain(at..at + 2);
     }
     if is_root {
         shared.push(CRATE);
@@ -70,9 +75,26 @@ fn fit(arguments: &mut Vec<OsString>, runtime: &Runtime) -> Result<()> {
         fs::File::open("lib.rs")?.set_modified(std::time::UNIX_EPOCH)?;
         fs::write("exports", "{ global: *; };")?;
         arguments.extend(["-Cprefer-dynamic", "-Clink-arg=-Wl,--version-script=exports"].map(OsString::from));
+        arguments.extend(lld_flags(&runtime.toolchain));
     }
     arguments.extend(runtime.flags(&shared));
     // Each build gets symbols of its own, apart from the runtime's copy of the crate and from earlier builds.
     arguments.push(format!("-Cmetadata={}", uuid::Uuid::new_v4()).into());
     Ok(())
+}
+
+/// The name and the file in `--extern name=file`.
+fn named_crate(pair: &[OsString]) -> Option<(&str, &str)> {
+    pair[1].to_str().filter(|_| pair[0] == "--extern")?.split_once('=')
+}
+
+/// Makes the C compiler link with LLD, since GNU ld refuses a version script beside rustc's own.
+fn lld_flags(toolchain: &Toolchain) -> Vec<OsString> {
+    let mut flags = vec!["-Clink-arg=-fuse-ld=lld".into()];
+    if toolchain.linker.is_absolute() {
+        let mut search = OsString::from("-Clink-arg=-B");
+        search.push(toolchain.linker.with_file_name("gcc-ld"));
+        flags.push(search);
+    }
+    flags
 }

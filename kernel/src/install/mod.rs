@@ -1,6 +1,7 @@
 //! The commands that make, warm, check and remove an installation.
 
 pub mod doctor;
+mod rust;
 mod setup;
 mod shared;
 mod source;

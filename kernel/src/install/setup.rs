@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use include_dir::Dir;
 use jupyter_protocol::JupyterKernelspec;
 
-use super::{shared, source};
+use super::{rust, shared, source};
 use crate::compile::{Runtime, Toolchain};
 use crate::installation::files::{copy, remove};
 use crate::installation::{ASSIST, Installation};
@@ -25,6 +25,9 @@ pub struct Options {
     /// Make it usable by every user of this machine, now and at each later install
     #[arg(long)]
     shared: bool,
+    /// Lay out the contents of a wheel, for `./install.sh --wheel` to pack
+    #[arg(long, hide = true, requires = "prefix", conflicts_with = "shared")]
+    for_wheel: bool,
     /// The checkout that this program was built from, to reuse cargo's work there
     #[arg(long, value_name = "DIR")]
     source: Option<PathBuf>,
@@ -43,6 +46,11 @@ impl Installation {
 pub fn install(options: Options, bundled: &Dir) -> Result<()> {
     let installation = Installation::at(options.prefix)?;
     let home = installation.home();
+    ensure!(
+        !installation.is_wheel(),
+        "pip has installed Tensorbook in {}, and nothing is left to do. To upgrade, install a newer wheel",
+        installation.prefix.display()
+    );
     let is_shared = options.shared || installation.is_shared();
     if is_shared {
         shared::write_for_everyone();
@@ -53,10 +61,12 @@ pub fn install(options: Options, bundled: &Dir) -> Result<()> {
     let temporary = fs::create_dir_all(&home).and_then(|()| tempfile::tempdir_in(&home));
     let temporary =
         temporary.with_context(|| format!("cannot write to {}: choose another --prefix", home.display()))?;
-    let mut toolchain = Toolchain::of("rustc")?;
+    let toolchain = Toolchain::of("rustc")?;
+    // rustup's is in its owner's home folder.
+    let needs_own_rust = options.for_wheel || (is_shared && shared::barrier(&toolchain.sysroot).is_some());
+    let own_rust = needs_own_rust.then(|| rust::copy(&toolchain, &home)).transpose()?;
     if is_shared {
         fs::write(installation.shared_mark(), "")?;
-        toolchain = shared::toolchain_for_everyone(toolchain, &home)?;
     }
 
     let (unpacked, draft) = (temporary.path().join("source"), temporary.path().join("runtime"));
@@ -65,8 +75,17 @@ pub fn install(options: Options, bundled: &Dir) -> Result<()> {
     let source = options.source.as_ref().unwrap_or(&unpacked);
     let target = std::path::absolute(options.target_dir.unwrap_or(temporary.path().join("target")))?;
     let progress = &mut |line: &str| eprintln!("   {line}");
-    let runtime = Runtime::build(toolchain, source, &target, &draft, progress, None)?;
-    switch_runtime(&home, &runtime)?;
+    let mut runtime = Runtime::build(toolchain, source, &target, &draft, progress, None)?;
+    if let Some(name) = &own_rust {
+        runtime.use_copy_of_toolchain(name)?;
+    }
+    if options.for_wheel {
+        // A wheel cannot hold a link.
+        replace(&home.join("runtime"), &runtime.folder)?;
+        fs::write(installation.wheel_mark(), "")?;
+    } else {
+        switch_runtime(&home, &runtime)?;
+    }
     replace(&installation.source(), &unpacked)?;
     source::unpack(bundled, &unpacked)?;
     source::remove_private_methods(&unpacked)?;
@@ -78,6 +97,9 @@ pub fn install(options: Options, bundled: &Dir) -> Result<()> {
     }
     copy(&program, &installation.program())?;
     write_kernelspec(&installation)?;
+    if options.for_wheel {
+        return Ok(());
+    }
     println!(
         "Installed {}, and the kernel in {}",
         installation.program().display(),
@@ -92,11 +114,11 @@ fn switch_runtime(home: &Path, runtime: &Runtime) -> Result<()> {
     replace(&home.join(&name), &runtime.folder)?;
     remove(&link)?;
     symlink(&name, &link)?;
-    for entry in home.canonicalize()?.read_dir()? {
+    for entry in home.read_dir()? {
         let entry = entry?;
         let starts_with = |prefix| entry.file_name().to_string_lossy().starts_with(prefix);
-        let is_in_use = entry.file_name() == *name || entry.path() == runtime.toolchain.sysroot;
-        if (starts_with(RUNTIME_PREFIX) || starts_with(shared::TOOLCHAIN_PREFIX)) && !is_in_use {
+        let is_in_use = entry.file_name() == *name || entry.file_name() == runtime.toolchain.sysroot;
+        if (starts_with(RUNTIME_PREFIX) || starts_with(rust::FOLDER_PREFIX)) && !is_in_use {
             remove(&entry.path())?;
         }
     }
@@ -109,7 +131,12 @@ fn replace(old: &Path, new: &Path) -> Result<()> {
 }
 
 fn write_kernelspec(installation: &Installation) -> Result<()> {
-    let program = installation.program().to_str().context("Jupyter needs a path that is UTF-8")?.to_owned();
+    let program = if installation.is_wheel() {
+        // Jupyter puts in the kernelspec's folder, wherever pip has put that.
+        "{resource_dir}/../../../../bin/tensorbook".to_owned()
+    } else {
+        installation.program().to_str().context("Jupyter needs a path that is UTF-8")?.to_owned()
+    };
     let spec = JupyterKernelspec {
         argv: vec![program, "kernel".to_owned(), "{connection_file}".to_owned()],
         display_name: "Tensorbook (Rust)".to_owned(),
@@ -124,21 +151,28 @@ fn write_kernelspec(installation: &Installation) -> Result<()> {
     Ok(fs::write(folder.join("logo-svg.svg"), LOGO)?)
 }
 
-/// Removes an installation, and the user's cache.
+/// Removes an installation, and the user's cache. Of a wheel, it removes only what pip does not know of.
 pub fn uninstall(prefix: Option<PathBuf>) -> Result<()> {
     let installation = Installation::at(prefix)?;
     ensure!(installation.home().is_dir(), "Tensorbook is not installed in {}", installation.prefix.display());
-    for path in [installation.kernelspec(), installation.home(), installation.program()] {
-        remove(&path)?;
-        // The folders that were made for it, as far as they are now empty.
-        let mut made = path.ancestors().skip(1).take_while(|folder| *folder != installation.prefix);
-        let _ = made.try_for_each(fs::remove_dir);
-    }
     // By name, since TENSORBOOK_CACHE_DIR may be a folder that has other things in it.
     for name in ["cells", "cuda", "dependencies", "runtimes", "scratch", "torch"] {
         let folder = user_cache::path(name)?;
         remove(&folder)?;
         let _ = folder.parent().map(fs::remove_dir);
+    }
+    if installation.is_wheel() {
+        remove(&installation.installed_runtime()?.warmed_cells())?;
+        println!(
+            "Removed the compiled cells. To remove Tensorbook itself, run `pip uninstall tensorbook-kernel`"
+        );
+        return Ok(());
+    }
+    for path in [installation.kernelspec(), installation.home(), installation.program()] {
+        remove(&path)?;
+        // The folders that were made for it, as far as they are now empty.
+        let mut made = path.ancestors().skip(1).take_while(|folder| *folder != installation.prefix);
+        let _ = made.try_for_each(fs::remove_dir);
     }
     println!("Removed Tensorbook from {}", installation.prefix.display());
     Ok(())

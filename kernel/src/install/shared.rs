@@ -1,6 +1,5 @@
-//! An installation that other users run: its own Rust, and cells that are compiled once for all.
+//! An installation that other users run: who may read it, and cells that are compiled once for all.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,11 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rustix::fs::Mode;
 
-use crate::compile::Toolchain;
-use crate::digest::digest;
 use crate::installation::{Installation, files};
-
-pub const TOOLCHAIN_PREFIX: &str = "rust-";
 
 /// From here on, everyone may read what this process writes, and nobody else may change it.
 pub fn write_for_everyone() {
@@ -25,34 +20,12 @@ pub fn barrier(path: &Path) -> Option<&Path> {
     path.ancestors().filter(is_closed).last()
 }
 
-/// `toolchain` if everyone can use it, or else a copy in `home`. rustup's is in its owner's home folder.
-pub fn toolchain_for_everyone(toolchain: Toolchain, home: &Path) -> Result<Toolchain> {
-    if barrier(&toolchain.sysroot).is_none() {
-        return Ok(toolchain);
-    }
-    let copy = home.join(format!("{TOOLCHAIN_PREFIX}{}", digest([&toolchain.version])));
-    if !copy.exists() {
-        eprintln!("   Copying {}, since other users cannot read it", toolchain.sysroot.display());
-        let draft = tempfile::tempdir_in(home)?;
-        for part in ["bin/cargo", "bin/rustc", "lib", "libexec"] {
-            if toolchain.sysroot.join(part).exists() {
-                files::copy(&toolchain.sysroot.join(part), &draft.path().join(part))?;
-            }
-        }
-        fs::rename(draft.path(), &copy)?;
-    }
-    if let Some(source) = toolchain.std_source() {
-        files::copy(&source, &copy.join(Toolchain::STD_SOURCE))?;
-    }
-    Toolchain::of(copy.join("bin/rustc"))
-}
-
 /// Runs notebooks, and keeps their compiled cells in the installation.
 pub fn warm(notebooks: &[PathBuf]) -> Result<()> {
     let installation = Installation::current()?;
     let runtime = installation.installed_runtime()?;
     ensure!(runtime.toolchain.is_present(), "Rust has been updated: run `tensorbook install` first");
-    if installation.is_shared() {
+    if installation.is_shared() || installation.is_wheel() {
         write_for_everyone();
     }
     let cache = tempfile::tempdir_in(installation.home())

@@ -8,12 +8,15 @@
 //! PREFIX/lib/tensorbook/outline/              the same without private methods, for completion
 //! PREFIX/lib/tensorbook/tensorbook-assist
 //! PREFIX/lib/tensorbook/shared                marks an installation for all users
+//! PREFIX/lib/tensorbook/wheel                 marks one that pip manages. Its prefix is a Python environment
 //! PREFIX/lib/tensorbook/rust-*/               its copy of Rust, if it needs one
 //! ```
 
 pub mod files;
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -72,12 +75,34 @@ impl Installation {
         self.shared_mark().exists()
     }
 
+    pub fn wheel_mark(&self) -> PathBuf {
+        self.home().join("wheel")
+    }
+
+    pub fn is_wheel(&self) -> bool {
+        self.wheel_mark().exists()
+    }
+
+    /// In a wheel, starts this program again with its Python environment first on PATH, unless it is there.
+    /// That is where its user has installed Jupyter, PyTorch and CUDA's libraries.
+    pub fn activate(&self) -> Result<()> {
+        let programs = self.prefix.join("bin");
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let folders: Vec<PathBuf> = std::env::split_paths(&path).collect();
+        if !self.is_wheel() || !programs.join("python3").exists() || folders.first() == Some(&programs) {
+            return Ok(());
+        }
+        let path = std::env::join_paths([programs].into_iter().chain(folders))?;
+        let error = Command::new(self.program()).args(std::env::args_os().skip(1)).env("PATH", path).exec();
+        Err(error).context("cannot start again")
+    }
+
     pub fn kernelspec(&self) -> PathBuf {
         self.jupyter_data().join("kernels/tensorbook")
     }
 
     pub fn jupyter_data(&self) -> PathBuf {
-        let is_users_own = Self::of_user().is_ok_and(|own| own.prefix == self.prefix);
+        let is_users_own = Self::of_user().is_ok_and(|own| own.prefix == self.prefix) && !self.is_wheel();
         let users_data = || {
             std::env::var_os("JUPYTER_DATA_DIR")
                 .map(PathBuf::from)

@@ -80,9 +80,8 @@ impl<L: Language> Shell<L> {
             let Some(request) = self.next_request()? else { continue };
             self.publisher.busy(&request);
             let reply = match request.kind() {
-                "execute_request" if is_aborted => {
-                    Ok(Reply::Now(json!({ "status": "aborted", "execution_count": self.history.count() })))
-                }
+                // With an `execution_count`, JupyterLab would mark the cell as run.
+                "execute_request" if is_aborted => Ok(Reply::Now(json!({ "status": "aborted" }))),
                 _ => self.handle(&request),
             };
             match reply.unwrap_or_else(|error| Reply::Now(refusal(error.to_string()))) {
