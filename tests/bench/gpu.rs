@@ -3,11 +3,14 @@
 //! With `--rehearse` the tensors are small and PyTorch stays on the CPU. That checks this program on the
 //! emulator, and its figures mean nothing.
 
+mod gpu_models;
+
 use std::hint::black_box;
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use gpu_models::{Models, resnet};
 use tensorbook::prelude::*;
 
 const GPU: Device = Device::Cuda(0);
@@ -19,6 +22,8 @@ enum Target {
     Bandwidth(f64),
     /// So many times PyTorch's rate.
     Rate(f64),
+    /// PyTorch's rate, for a whole model.
+    Model,
 }
 
 struct Row<'a> {
@@ -69,12 +74,17 @@ fn main() {
     use Target::*;
     println!("{}\n", tensorbook::cuda::report());
     let rehearsal = std::env::args().any(|argument| argument == "--rehearse");
-    let (large, side, calls, place) = if rehearsal { (64, 32, 1, "cpu") } else { (8192, 4096, 20, "cuda") };
+    let (large, side, calls, place) =
+        if rehearsal { (64, 32, 1_usize, "cpu") } else { (8192, 4096, 20, "cuda") };
+    let sizes = if rehearsal { gpu_models::SMALL } else { gpu_models::REAL };
     let set_up = format!(
         "wait = torch.{place}.synchronize; make = lambda *shape: torch.randn(shape, device='{place}')\n\
          a, b, out, row = make({large}, {large}), make({large}, {large}), make({large}, {large}), make({large})\n\
-         m, s = make({side}, {side}), make(16, 16); half, h = a.half(), m.half()"
+         m, s = make({side}, {side}), make(16, 16); half, h = a.half(), m.half()\n{}",
+        gpu_models::python(sizes, place)
     );
+    let models = Models::new(sizes, GPU);
+    let Models { full, halves, one, many, convs, image, images, .. } = &models;
     let make = |shape: &[usize]| Tensor::zeros([1]).to(GPU).expand(shape).randn_like();
     let (a, b, row) = (&make(&[large, large]), &make(&[large, large]), &make(&[large]));
     let (m, s) = (&make(&[side, side]), &make(&[16, 16]));
@@ -89,6 +99,8 @@ fn main() {
         Bandwidth(1.0), a.sum_dim(0) => "a.sum(0)";
         Bandwidth(1.0), a.sum_dim(1) => "a.sum(1)";
         Bandwidth(1.0), a.argmax_dim(1) => "a.argmax(1)";
+        Bandwidth(2.0), a.softmax(1) => "a.softmax(1)";
+        Bandwidth(2.0), a.layer_norm(None, None, 1e-5) => "F.layer_norm(a, row.shape)";
         Bandwidth(2.0), a.t().contiguous() => "a.t().contiguous()";
         Rate(2.0), s + s => "s + s";
         Rate(2.0), s.relu() => "s.relu()";
@@ -97,8 +109,19 @@ fn main() {
         Rate(1.0), m.matmul(m) => "m @ m";
         Rate(1.0), m.t().matmul(m) => "m.t() @ m";
         Rate(1.0), h.matmul(h) => "h @ h";
+        Model, models.gpt(full, one) => "gpt(full, one)";
+        Model, models.gpt(halves, one) => "gpt(halves, one)";
+        Model, models.gpt(full, many) => "gpt(full, many)";
+        Model, models.gpt(halves, many) => "gpt(halves, many)";
+        Model, no_grad(|| resnet(convs, image)) => "infer(convs, image)";
+        Model, no_grad(|| resnet(convs, images)) => "infer(convs, images)";
+        Model, gpu_models::train(convs, images) => "train(convs, images)";
     };
-    let calls_of = |row: &Row| if matches!(row.target, Rate(2.0)) { 50 * calls } else { calls };
+    let calls_of = |row: &Row| match row.target {
+        Rate(2.0) => 50 * calls,
+        Model => calls.div_ceil(4),
+        _ => calls,
+    };
     let ours: Vec<f64> = rows.iter().map(|row| our_seconds(row, calls_of(row))).collect();
     GPU.empty_cache().unwrap();
     let mut jobs: Vec<_> = rows.iter().map(|row| (row.theirs, calls_of(row))).collect();
@@ -110,13 +133,14 @@ fn main() {
     for ((row, ours), theirs) in rows.iter().zip(ours).zip(theirs) {
         let (reached, wanted, unit) = match row.target {
             Bandwidth(matrices) => (matrices / 2.0 * copy / ours, 0.85, "of the copy bandwidth"),
+            Model => (theirs / ours, 1.0, "times PyTorch's rate"),
             Rate(wanted) => (theirs / ours, wanted, "times PyTorch's rate"),
         };
         let [ours, theirs] = [ours, theirs].map(|seconds| seconds * 1e6 / calls_of(row) as f64);
         let verdict = if reached >= wanted { "met" } else { "missed" };
         let name = row.theirs;
         println!(
-            "{name:20} {ours:9.1} µs, PyTorch {theirs:9.1} µs: {reached:5.2} {unit}, target {wanted} {verdict}"
+            "{name:27} {ours:9.1} µs, PyTorch {theirs:9.1} µs: {reached:5.2} {unit}, target {wanted} {verdict}"
         );
     }
 }

@@ -6,6 +6,7 @@ mod context;
 mod custom;
 mod displays;
 mod dlpack;
+mod fused;
 mod kernels;
 mod memory;
 mod simulated;

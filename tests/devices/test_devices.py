@@ -61,7 +61,7 @@ def test_the_bundle_is_small_and_its_benchmark_runs(gpu, tmp_path):
     with tarfile.open(bundle) as archive:
         archive.extractall(tmp_path, filter="data")
     report = succeed(tmp_path / "tensorbook-gpu/gpu", "--rehearse", env=gpu)
-    assert "Emulated GPU" in report and "h @ h" in report
+    assert "Emulated GPU" in report and "h @ h" in report and "train(convs, images)" in report
 
 
 def test_compiled_kernels_are_reused_and_a_damaged_one_is_replaced(gpu, tmp_path):

@@ -127,6 +127,8 @@ impl Kernel {
             Self::Scatter { .. } => "scatter",
             Self::Scan { .. } => "cumsum",
             Self::ArgSort { .. } => "sort",
+            Self::Fused(Fused::Softmax { .. }) => "softmax",
+            Self::Fused(Fused::Standardize { .. } | Fused::StandardizeSlope { .. }) => "norm",
             Self::Fused(_) => "fused",
         }
     }

@@ -35,6 +35,11 @@ pub(crate) trait Backend: Sync {
         false
     }
 
+    /// Whether it has at least those of softmax and the norms, for rows of this length.
+    fn fuses_rows(&self, _len: usize) -> bool {
+        self.runs_fused()
+    }
+
     /// Whether [`Kernel::Matmul`] takes f16 and bf16. Where it does not, they are widened first.
     fn multiplies_halves(&self) -> bool {
         false

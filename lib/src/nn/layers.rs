@@ -93,7 +93,7 @@ impl Tensor {
         let (len, dtype) = (last.iter().product(), self.dtype().to_float());
         let rows = self.widened().reshape([&shape[..shape.len() - last.len()], &[len]].concat()).contiguous();
         if let (Some(weight), Some(bias)) = (weight, bias)
-            && rows.can_fuse()
+            && rows.can_fuse_rows(len)
             && !tensors.clone().any(Self::is_recorded)
         {
             let [weight, bias] = [weight, bias].map(|values| values.packed_as(rows.dtype()));
@@ -122,7 +122,7 @@ impl Tensor {
                 scale,
             )
         };
-        if !self.can_fuse() {
+        if !self.can_fuse_rows(len) {
             return composed(self).0;
         }
         let standard = self.packed_result(&Kernel::Fused(Fused::Standardize { len, eps }), self.dtype());

@@ -111,7 +111,7 @@ impl Tensor {
         }
         let (axis, over) = (self.axis(op, dim), Over::dims(op, self, &dim, true));
         let (len, dtype) = (self.dims()[axis], self.dtype().to_float());
-        let result = if self.can_fuse() && axis + 1 == self.ndim() {
+        let result = if self.can_fuse_rows(len) && axis + 1 == self.ndim() {
             self.packed_result(&Kernel::Fused(Fused::Softmax { len, log }), dtype.compute()).or_panic(op)
         } else {
             self.composed_softmax(over, log)

@@ -39,6 +39,11 @@ impl Tensor {
         self.numel() > 0 && backend::of(self.device()).is_ok_and(|backend| backend.runs_fused())
     }
 
+    /// The same for softmax and the norms, over rows of `len`.
+    pub(crate) fn can_fuse_rows(&self, len: usize) -> bool {
+        self.numel() > 0 && backend::of(self.device()).is_ok_and(|backend| backend.fuses_rows(len))
+    }
+
     /// Overwrites the elements from a source on the same device, which broadcasts and lies elsewhere.
     pub(crate) fn assign(&self, source: Operand) -> Result<()> {
         if self.numel() == 0 {

@@ -29,6 +29,11 @@ pub(crate) trait Driver: Any + Send + Sync {
     /// Queues a kernel, through [`Accelerator::submit`].
     fn launch(&self, device: &'static Accelerator, kernel: &Kernel, operands: &[Operand]) -> Result<()>;
 
+    /// See [`Backend::fuses_rows`](crate::backend::Backend::fuses_rows).
+    fn fuses_rows(&self, _len: usize) -> bool {
+        false
+    }
+
     /// See [`Backend::multiplies_halves`](crate::backend::Backend::multiplies_halves).
     fn multiplies_halves(&self) -> bool {
         false

@@ -259,6 +259,10 @@ impl Backend for Accelerator {
         self.driver.launch(self, kernel, operands)
     }
 
+    fn fuses_rows(&self, len: usize) -> bool {
+        self.driver.fuses_rows(len)
+    }
+
     fn multiplies_halves(&self) -> bool {
         self.driver.multiplies_halves()
     }

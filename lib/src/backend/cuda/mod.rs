@@ -6,6 +6,7 @@ pub(crate) mod compiler;
 mod context;
 mod cublas;
 mod function;
+mod fused;
 mod index;
 mod launch;
 mod libraries;
@@ -192,8 +193,12 @@ impl Driver for Gpu {
             Kernel::Scatter { axis, fold, plan } => index::scatter(job, *axis, *fold, plan),
             Kernel::Scan { outer, len, inner } => lines::scan(job, [*outer, *len, *inner]),
             Kernel::ArgSort { len, keep, descending } => lines::argsort(job, *len, *keep, *descending),
-            Kernel::Fused(_) => unreachable!("this back end does not ask for fused kernels"),
+            Kernel::Fused(kernel) => fused::launch(job, kernel),
         }
+    }
+
+    fn fuses_rows(&self, len: usize) -> bool {
+        len <= fused::LONGEST_ROW
     }
 
     fn multiplies_halves(&self) -> bool {

@@ -31,6 +31,7 @@ pub(super) enum Template {
     Index,
     Scan { totals: bool },
     Sort,
+    Rows { function: &'static str, option: bool },
 }
 
 /// A formula, known by its address; `None` gives its only input.
@@ -109,6 +110,9 @@ impl Variant {
             Template::Index => (String::new(), include_str!("kernels/index.cu")),
             Template::Scan { totals } => {
                 (format!("constexpr bool TOTALS = {totals};"), include_str!("kernels/scan.cu"))
+            }
+            Template::Rows { function, option } => {
+                (format!("{FOLDS}#define ROW_FUNCTION {function}<{option}>"), include_str!("kernels/rows.cu"))
             }
             Template::Sort => (String::new(), include_str!("kernels/sort.cu")),
         };
