@@ -40,14 +40,14 @@ pub use layout::{Layout, Shape, Strides};
 #[doc(hidden)]
 pub use ops::index::subscript;
 pub use ops::index::subscript::{Selection, Subscript};
-pub use ops::{Operand, Padding, Target, Tensors, manual_seed};
+pub use ops::{Bound, Fractions, Operand, Padding, Target, Tensors, manual_seed};
 pub use plotters;
 pub use storage::Storage;
 pub use tensor::{Descriptor, Tensor, TensorData};
 
 /// Runs the examples of the manual as tests.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../../docs/tensors.md"), include_str!("../../docs/autograd.md"))]
+#[doc = concat!(include_str!("../../docs/tensors.md"), include_str!("../../docs/arrays.md"), include_str!("../../docs/autograd.md"))]
 struct Manual;
 
 /// The one import that a program needs. It is in scope in every cell.

@@ -68,6 +68,42 @@ fn subscripts() {
 }
 
 #[test]
+fn statistics_and_patterns() {
+    let (a, nan) = (Tensor::arange(6).reshape([2, 3]), Tensor::full([2], f32::NAN));
+    assert_refused(&["quantile", "25", "percentile"], || a.quantile(25));
+    assert_refused(&["median_dim", "axis 2"], || a.median_dim(2));
+    assert_refused(&["nanargmax", "all the values"], || nan.nanargmax());
+    assert_refused(&["mode", "no elements"], || a.narrow(0, 0, 0).mode());
+    assert_refused(&["bincount", "-5"], || (-&a).flatten().bincount());
+    assert_refused(&["one_hot", "6 classes", "not 5"], || a.one_hot(5));
+    assert_refused(&["histogram", "inf"], || (1 / &a).histogram(3));
+    assert_refused(&["searchsorted", "[2, 3]", "[3, 2]"], || a.searchsorted(a.t()));
+    assert_refused(&["repeat_interleave", "3 counts"], || a.repeat_interleave(Tensor::new([1, 2]), 1));
+    assert_refused(&["multinomial", "negative"], || (&a - 1).multinomial(1, true));
+    assert_refused(&["multinomial", "2 weights"], || a.multinomial(3, false));
+    assert_refused(&["bernoulli", "probability"], || nan.bernoulli());
+    assert_refused(&["map", "detach"], || nan.with_grad().map(|x: f32| x));
+    assert_refused(&["my own"], || {
+        Tensor::arange(100_000).map(|x: i64| if x < 99_000 { x } else { panic!("my own") })
+    });
+    for (pattern, cause) in [
+        ("a b", "`->`"),
+        ("a -> a", "1 axes, not 2"),
+        ("a b -> a", "`b` is only on the left"),
+        ("a b -> a b c", "`c` is only on the right"),
+        ("a a -> a", "twice"),
+        ("a (b c) -> a b c", "both open"),
+        ("a (b -> a b", "never closed"),
+        ("a 3 -> a", "`3` is not a name"),
+        ("a 1 -> a", "has size 3"),
+    ] {
+        assert_refused(&["rearrange", pattern, cause], || a.rearrange(pattern, []));
+    }
+    assert_refused(&["size 3", "multiple of 2"], || a.rearrange("a (b c) -> a b c", [("c", 2)]));
+    assert_refused(&["`z`"], || a.rearrange("a b -> b a", [("z", 2)]));
+}
+
+#[test]
 fn dtypes() {
     let (floats, ints) = (Tensor::ones([2]), Tensor::arange(2));
     assert_refused(&["add_", "f32", "i64 [2]"], || ints.add_(0.5));

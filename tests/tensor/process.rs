@@ -119,6 +119,17 @@ fn random_numbers_have_their_distributions() {
         let order = Tensor::randperm(1000);
         assert!(order != Tensor::arange(1000) && order.sort(0).0 == Tensor::arange(1000));
 
+        assert!(is_uniform((Tensor::zeros([COUNT]).uniform_(-1, 3) + 1) / 4));
+        assert!(is_uniform(((Tensor::zeros([COUNT]).normal_(5, 2) - 5) / 8f64.sqrt()).erf() * 0.5 + 0.5));
+        let chances = Tensor::new([0.0, 0.1, 0.3, 0.6]).to(crate::device());
+        let shares = |picks: Tensor| picks.flatten().bincount() / picks.numel();
+        shares(chances.multinomial(COUNT, true)).assert_close_with(&chances, 0.03, 0.0);
+        let many = chances.expand([COUNT / 4, 4]);
+        many.bernoulli().mean_dim(0).assert_close_with(&chances, 0.05, 0.0);
+        let pairs = many.multinomial(2, false);
+        assert!(pairs.diff(1).all().item::<bool>(), "a position was drawn twice");
+        shares(pairs.select(1, 0)).assert_close_with(&chances, 0.05, 0.0);
+
         let x = Tensor::ones([COUNT]).with_grad();
         let dropped = x.dropout(0.25, true);
         dropped.sum().backward();

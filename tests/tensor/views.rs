@@ -273,3 +273,12 @@ fn extreme_sizes_and_strides_are_errors_or_harmless() {
         }
     }
 }
+
+#[test]
+fn rearrange_is_a_view_where_strides_allow() {
+    let x = Tensor::arange(24).reshape([2, 4, 3]);
+    let split = x.rearrange("b (h p) w -> b p h w", [("p", 2)]);
+    assert!(split.strides() == [12, 3, 6, 1] && split.shares_storage(&x));
+    assert!(split.rearrange("b p h w -> (b h p) w", []).shares_storage(&x));
+    assert!(!x.rearrange("b h w -> b (w h)", []).shares_storage(&x));
+}

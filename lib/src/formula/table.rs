@@ -91,6 +91,9 @@ formulas! {
     LERP "lerp" Float (a, b, weight) => a + (b - a) * weight, |g, _| [g * (-weight + 1.0), g * weight, g * (b - a)];
     SQUARED_DIFFERENCE "sub" Float (a, b) => (a - b) * (a - b), |g, _| [g * (a - b) * 2.0, g * (b - a) * 2.0];
     EXP_DIFFERENCE "exp" Float (a, b) => (a - b).exp(), |g, _| [g * (a - b).exp(), -g * (a - b).exp()];
+    UNLESS_NAN "nan_to_num" Float (x, other) => x.eq(x).select(x, other),
+        |g, _| [x.eq(x).select(g, zero()), x.eq(x).select(zero(), g)];
+    IS_NUMBER "isnan" Float (x) => x.eq(x).select(one(), zero());
     LENGTH "norm" Float (x) => x.sqrt(), |g, y| [y.eq(zero()).select(zero(), g / (y * 2.0))];
     DROPOUT "dropout" Float (x, draw, rate) => draw.lt(rate).select(zero(), x / (-rate + 1.0)),
         |g, _| [draw.lt(rate).select(zero(), g / (-rate + 1.0))];

@@ -57,6 +57,12 @@ impl Tensor {
         self.order("argsort", dim.to_isize(), None, false)
     }
 
+    /// The positions that [`sort_descending`](Self::sort_descending) gives.
+    #[track_caller]
+    pub fn argsort_descending(&self, dim: impl Int) -> Self {
+        self.order("argsort_descending", dim.to_isize(), None, true)
+    }
+
     /// The `k` largest values along an axis, largest first, and their positions.
     #[track_caller]
     pub fn topk(&self, k: impl Int, dim: impl Int) -> (Self, Self) {

@@ -49,6 +49,25 @@ macro_rules! numbers {
 
 numbers!(Scalar, bool, u8, i8, i16, i32, i64, half::f16, half::bf16, f32, f64, u32, usize, isize);
 
+/// A limit for [`Tensor::clamp`]: an [`Operand`], or `None`.
+pub trait Bound {
+    #[doc(hidden)]
+    fn bound(&self) -> Option<Arg<'_>>;
+}
+
+impl<O: Operand> Bound for O {
+    fn bound(&self) -> Option<Arg<'_>> {
+        Some(self.arg())
+    }
+}
+
+/// The only `Option`, so that `None` needs no annotation.
+impl Bound for Option<f64> {
+    fn bound(&self) -> Option<Arg<'_>> {
+        self.as_ref().map(f64::arg)
+    }
+}
+
 impl<'a> Arg<'a> {
     pub(crate) fn tensor(self) -> Option<&'a Tensor> {
         if let Self::Tensor(tensor) = self { Some(tensor) } else { None }

@@ -13,6 +13,18 @@ impl Tensor {
         Self::constant("zeros", &shape, Scalar::Int(0), DType::F32, Device::Cpu)
     }
 
+    /// An `f32` tensor that is yet to be written. It holds zeros, so that no stale memory shows.
+    #[track_caller]
+    pub fn empty(shape: impl Ints) -> Self {
+        Self::constant("empty", &shape, Scalar::Int(0), DType::F32, Device::Cpu)
+    }
+
+    /// As [`empty`](Self::empty), with this tensor's shape, dtype and device.
+    #[track_caller]
+    pub fn empty_like(&self) -> Self {
+        self.constant_like("empty_like", Scalar::Int(0))
+    }
+
     /// `f32` ones.
     #[track_caller]
     pub fn ones(shape: impl Ints) -> Self {
@@ -50,6 +62,12 @@ impl Tensor {
         Self::constant("new_zeros", &shape, Scalar::Int(0), self.dtype(), self.device())
     }
 
+    /// Ones of any shape, with this tensor's dtype and device.
+    #[track_caller]
+    pub fn new_ones(&self, shape: impl Ints) -> Self {
+        Self::constant("new_ones", &shape, Scalar::Int(1), self.dtype(), self.device())
+    }
+
     /// One value in any shape, with this tensor's dtype and device.
     #[track_caller]
     pub fn new_full(&self, shape: impl Ints, value: impl Into<Scalar>) -> Self {
@@ -82,13 +100,19 @@ impl Tensor {
     /// The `f32` identity matrix.
     #[track_caller]
     pub fn eye(size: impl Int) -> Self {
-        Self::identity(size.to_isize())
+        Self::identity(size.to_isize(), size.to_isize(), 0)
+    }
+
+    /// An `f32` matrix with ones on one diagonal. 0 is the main one, and 1 the one above it.
+    #[track_caller]
+    pub fn eye_with(rows: impl Int, cols: impl Int, diagonal: impl Int) -> Self {
+        Self::identity(rows.to_isize(), cols.to_isize(), diagonal.to_isize())
     }
 
     #[track_caller]
-    fn identity(size: isize) -> Self {
-        let eye = Self::constant("eye", &[size, size], Scalar::Int(0), DType::F32, Device::Cpu);
-        eye.diagonal(0, 0, 1).filled("eye", Scalar::Int(1));
+    fn identity(rows: isize, cols: isize, diagonal: isize) -> Self {
+        let eye = Self::constant("eye", &[rows, cols], Scalar::Int(0), DType::F32, Device::Cpu);
+        eye.diagonal(diagonal, 0, 1).filled("eye", Scalar::Int(1));
         eye
     }
 
@@ -122,18 +146,26 @@ impl Tensor {
     /// `count` evenly spaced `f32` values from `start` to `end`, both included.
     #[track_caller]
     pub fn linspace(start: impl Into<Scalar>, end: impl Into<Scalar>, count: impl Int) -> Self {
-        Self::spaced(start.into().to_f64(), end.into().to_f64(), count.to_isize())
+        Self::spaced("linspace", start.into().to_f64(), end.into().to_f64(), count.to_isize(), false)
+    }
+
+    /// 10 to the power of each value of [`linspace`](Self::linspace).
+    #[track_caller]
+    pub fn logspace(start: impl Into<Scalar>, end: impl Into<Scalar>, count: impl Int) -> Self {
+        Self::spaced("logspace", start.into().to_f64(), end.into().to_f64(), count.to_isize(), true)
     }
 
     #[track_caller]
-    fn spaced(start: f64, end: f64, count: isize) -> Self {
+    fn spaced(op: &str, start: f64, end: f64, count: isize, are_exponents: bool) -> Self {
         let last = count.max(2) as i64 - 1;
         let step = (end - start) / last as f64;
         // Counting from the nearer end makes both ends exact.
-        Self::sequence("linspace", count, |at| match at <= last / 2 {
-            true => (start + step * at as f64) as f32,
-            false => (end - step * (last - at) as f64) as f32,
-        })
+        let value =
+            |at| if at <= last / 2 { start + step * at as f64 } else { end - step * (last - at) as f64 };
+        match are_exponents {
+            true => Self::sequence(op, count, |at| 10f64.powf(value(at)) as f32),
+            false => Self::sequence(op, count, |at| value(at) as f32),
+        }
     }
 
     #[track_caller]

@@ -1,6 +1,6 @@
 //! The elementwise methods. The maths is in the formula table.
 
-use super::{Arg, Operand};
+use super::{Arg, Bound, Operand};
 use crate::formula::{Formula, table::*};
 use crate::{DType, Scalar, Tensor};
 
@@ -105,8 +105,6 @@ methods! {
     minimum(other) = MINIMUM;
     /// The larger of each pair; NaN if either is.
     maximum(other) = MAXIMUM;
-    /// Limits each element to `low..=high`.
-    clamp(low, high), clamp_ = CLAMP;
     /// Raises elements below `low` to it.
     clamp_min(low), clamp_min_ = CLAMP_MIN;
     /// Lowers elements above `high` to it.
@@ -146,6 +144,30 @@ impl Tensor {
     #[track_caller]
     pub fn ge(&self, other: impl Operand) -> Self {
         Self::apply("ge", &LE, &[other.arg(), self.arg()])
+    }
+
+    /// Limits each element to `low..=high`. Either may be `None`.
+    #[track_caller]
+    pub fn clamp(&self, low: impl Bound, high: impl Bound) -> Self {
+        self.clamped(low.bound(), high.bound(), false)
+    }
+
+    /// [`clamp`](Self::clamp) in place.
+    #[track_caller]
+    pub fn clamp_(&self, low: impl Bound, high: impl Bound) -> Self {
+        self.clamped(low.bound(), high.bound(), true)
+    }
+
+    #[track_caller]
+    fn clamped(&self, low: Option<Arg>, high: Option<Arg>, in_place: bool) -> Self {
+        let op = if in_place { "clamp_" } else { "clamp" };
+        let (formula, args): (_, &[Arg]) = match (low, high) {
+            (Some(low), Some(high)) => (&CLAMP, &[self.arg(), low, high]),
+            (Some(low), None) => (&CLAMP_MIN, &[self.arg(), low]),
+            (None, Some(high)) => (&CLAMP_MAX, &[self.arg(), high]),
+            (None, None) => panic!("{op}: both limits are None"),
+        };
+        if in_place { Self::apply_in_place(op, formula, args) } else { Self::apply(op, formula, args) }
     }
 
     /// Each element times itself.

@@ -103,7 +103,7 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn normal(op: &str, shape: &dyn Ints, dtype: DType, device: Device) -> Self {
+    pub(super) fn normal(op: &str, shape: &dyn Ints, dtype: DType, device: Device) -> Self {
         Self::floats(op, Distribution::Normal, shape, dtype, device)
     }
 

@@ -42,7 +42,7 @@ impl Over {
 
     /// The shape of the result.
     #[inline]
-    fn shape(self, input: &[usize]) -> Dims<usize> {
+    pub fn shape(self, input: &[usize]) -> Dims<usize> {
         let mut shape = Dims::new();
         for (axis, &size) in input.iter().enumerate().filter(|(axis, _)| self.keepdim || !self.has(*axis)) {
             shape.push(if self.has(axis) { 1 } else { size });
@@ -87,6 +87,8 @@ macro_rules! reductions {
     (@list Int $dim:ident) => { $dim.to_isize() };
 }
 
+pub(super) use reductions;
+
 reductions! {
     /// The sum. Integers and `bool` add up as `i64`.
     sum sum_dim sum_keepdim (Ints) = sum_over;
@@ -130,7 +132,7 @@ impl Tensor {
     }
 
     /// Launches a reduction of arguments that broadcast to `shape`.
-    fn reduced(
+    pub(super) fn reduced(
         over: Over,
         reduction: Reduction,
         dtype: DType,
@@ -193,6 +195,14 @@ impl Tensor {
         })
     }
 
+    /// A view with the reduced axes after the others.
+    #[track_caller]
+    pub(super) fn reduced_axes_last(&self, over: Over) -> Self {
+        let mut order: Dims<usize> = (0..self.ndim()).collect();
+        order.sort_by_key(|&axis| over.has(axis));
+        if order.is_sorted() { self.shallow_clone() } else { self.permute(&*order) }
+    }
+
     /// Sums a gradient over the axes along which `shape` was broadcast.
     pub(crate) fn sum_to(&self, shape: &[usize]) -> Self {
         if self.dims() == shape {
@@ -206,7 +216,7 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn prod_over(&self, over: Over) -> Self {
+    pub(super) fn prod_over(&self, over: Over) -> Self {
         let dtype = self.total_dtype();
         let product = self.folded(over, Fold::Prod, dtype.compute(), dtype, 1.0);
         product.record(over.op, &[self], &[record::input(0)], move |backward, _| {
@@ -308,7 +318,7 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn extreme(&self, over: Over, fold: Fold) -> Self {
+    pub(super) fn extreme(&self, over: Over, fold: Fold) -> Self {
         self.check_has_candidates(over);
         let extreme = self.folded(over, fold, self.dtype().compute(), self.dtype(), 1.0);
         extreme.record(over.op, &[self], &[record::input(0) | record::RESULT], move |backward, _| {
@@ -321,7 +331,7 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn check_has_candidates(&self, over: Over) {
+    pub(super) fn check_has_candidates(&self, over: Over) {
         let (op, shape) = (over.op, self.dims());
         assert!(
             over.count(shape) > 0,
@@ -340,7 +350,7 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn located(&self, over: Over, fold: Fold) -> Self {
+    pub(super) fn located(&self, over: Over, fold: Fold) -> Self {
         self.check_has_candidates(over);
         let values = if over.axes == u64::MAX { self.detach().flatten() } else { self.shallow_clone() };
         values.folded(over, fold, self.dtype().compute(), DType::I64, 1.0)

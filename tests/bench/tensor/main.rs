@@ -3,6 +3,7 @@
 //! `. tests/env.sh; cargo bench -p tensorbook --bench tensor [-- WORD..]` runs the rows whose names have all the
 //! words. A peer whose Python is not set is left out.
 
+mod arrays;
 mod rows;
 
 use std::collections::BTreeMap;
@@ -102,6 +103,7 @@ fn main() {
     // The peers' imports must not run beside a timing.
     bench.peers.iter_mut().flatten().for_each(|peer| _ = peer.seconds("", "0"));
     rows::run(&mut bench);
+    arrays::run(&mut bench);
     for (group, ratios) in &bench.ratios {
         let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
         let (worst, name) = ratios.iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();

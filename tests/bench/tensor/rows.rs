@@ -13,6 +13,8 @@ macro_rules! rows {
     )*};
 }
 
+pub(crate) use rows;
+
 pub fn run(bench: &mut Bench) {
     let sizes = [
         ("tiny", [4, 4]),

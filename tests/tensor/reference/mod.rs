@@ -6,6 +6,7 @@ mod networks;
 mod oracle;
 mod table;
 mod table_indexing;
+mod table_statistics;
 mod training;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

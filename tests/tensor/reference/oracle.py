@@ -6,6 +6,7 @@ Each message, either way, is a line of JSON that lists tensors, followed by thei
 import json
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -60,11 +61,27 @@ def attention(*tensors: torch.Tensor, **settings: Any) -> torch.Tensor:
         return torch.nn.functional.scaled_dot_product_attention(*tensors, **settings, enable_gqa=True)
 
 
+def from_numpy(function: Callable[..., Any], *tensors: torch.Tensor) -> torch.Tensor | list[torch.Tensor]:
+    """What a function of NumPy gives for the tensors as `f64`."""
+    value = function(*(tensor.detach().double().numpy() for tensor in tensors))
+    return [torch.tensor(part) for part in value] if isinstance(value, tuple) else torch.tensor(value)
+
+
+def with_gaps(tensor: torch.Tensor) -> torch.Tensor:
+    """As in table_statistics.rs."""
+    return tensor.double().masked_fill(tensor > 1, torch.nan)
+
+
+def untied(tensor: torch.Tensor) -> torch.Tensor:
+    """As in table_statistics.rs."""
+    return tensor.double().clamp(-999, 999) + torch.arange(tensor.numel()).view(tensor.shape).double() * 1e-9
+
+
 def evaluate(code: str, inputs: list[torch.Tensor], order: int) -> list[torch.Tensor]:
     """The value of the last line of `code`, then its derivatives up to `order`."""
     leaves = [tensor.requires_grad_() for tensor in inputs if order and tensor.is_floating_point()]
     names = {"torch": torch, "F": torch.nn.functional, **dict(zip("abcdefg", inputs, strict=False))}
-    names.update(attention=attention, np=np)
+    names.update(attention=attention, np=np, from_numpy=from_numpy, with_gaps=with_gaps, untied=untied)
     statements, _, expression = code.rpartition("\n")
     exec(statements, names)  # noqa: S102 (the code is in the tests beside this file)
     value = eval(expression, names)

@@ -1,6 +1,7 @@
 //! Sorts rows. Each value becomes an integer with its position in the low bits, so any sort is stable.
 
 use super::GRAIN;
+use super::series::Ordered;
 use crate::DType;
 use crate::backend::Operand;
 use crate::base::parallel;
@@ -9,28 +10,14 @@ pub fn argsort(len: usize, keep: usize, descending: bool, operands: &[Operand]) 
     let rows = Rows { len, keep, descending, operands };
     let short = u32::try_from(len).is_ok();
     match operands[1].array().dtype {
-        DType::F32 if short => rows.sort::<f32, u64>(single_rank),
-        DType::F32 => rows.sort::<f32, u128>(single_rank),
-        DType::I32 if short => rows.sort::<i32, u64>(|value| u64::from(value.abs_diff(i32::MIN))),
-        DType::I32 => rows.sort::<i32, u128>(|value| u64::from(value.abs_diff(i32::MIN))),
-        DType::F64 => rows.sort::<f64, u128>(double_rank),
-        _ => rows.sort::<i64, u128>(|value| value.abs_diff(i64::MIN)),
+        DType::F32 if short => rows.sort::<f32, u64>(),
+        DType::F32 => rows.sort::<f32, u128>(),
+        DType::I32 if short => rows.sort::<i32, u64>(),
+        DType::I32 => rows.sort::<i32, u128>(),
+        DType::F64 => rows.sort::<f64, u128>(),
+        _ => rows.sort::<i64, u128>(),
     }
 }
-
-macro_rules! float_ranks {
-    ($($name:ident $float:ty, $bits:ty;)*) => {$(
-        /// An integer in the order of the float, with both zeros equal and NaN last.
-        #[inline(always)]
-        fn $name(value: $float) -> u64 {
-            let (bits, sign) = ((value + 0.0).to_bits(), 1 << (<$bits>::BITS - 1));
-            let rank = if bits & sign == 0 { bits | sign } else { !bits };
-            (if value.is_nan() { <$bits>::MAX } else { rank }) as u64
-        }
-    )*};
-}
-
-float_ranks!(single_rank f32, u32; double_rank f64, u64;);
 
 /// A rank in the high half and a position in the low half.
 trait Key: Copy + Ord + Send {
@@ -70,7 +57,7 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn sort<T: Copy + Sync, K: Key>(&self, rank: impl Fn(T) -> u64 + Sync) {
+    fn sort<T: Ordered, K: Key>(&self) {
         let Self { len, keep, .. } = *self;
         // SAFETY: the launch contract.
         let (output, input) =
@@ -81,7 +68,7 @@ impl Rows<'_> {
             for (positions, row) in
                 rows.chunks_exact_mut(keep).zip(input[start / keep * len..].chunks_exact(len))
             {
-                let key = |value, at| K::new(rank(value) ^ flip, at);
+                let key = |value: T, at| K::new(value.key().into() ^ flip, at);
                 match len {
                     ..=4 => by_counting::<4, _, _>(positions, row, key),
                     5..=8 => by_counting::<8, _, _>(positions, row, key),
@@ -154,7 +141,7 @@ fn cut<K: Key>(keys: &mut Vec<K>, keep: usize) -> K {
 }
 
 /// Splits a long row at its median, so that threads can share it and an interrupt is noticed.
-fn sort_keys<K: Key>(keys: &mut [K]) {
+pub(super) fn sort_keys<K: Ord + Send>(keys: &mut [K]) {
     if keys.len() < GRAIN || (keys.len() < GRAIN << 7 && parallel::is_busy()) {
         return keys.sort_unstable();
     }

@@ -9,8 +9,9 @@ use smallvec::SmallVec;
 
 use super::Lookup;
 use super::subscript::{Arrays, Subscript, WHOLE, arrays_of};
-use crate::base::error::OrPanic;
+use crate::backend::cpu::series;
 use crate::layout::{Dims, Index, View, broadcast_shapes, same};
+use crate::ops::argument::check_devices;
 use crate::ops::{Arg, Operand};
 use crate::{DType, Device, Tensor};
 
@@ -236,7 +237,7 @@ impl Tensor {
     fn as_subscript(&self, op: &str, source: &Self, axis: usize) -> Self {
         let array =
             if self.device() == Device::Cpu { self.to(source.device()) } else { self.shallow_clone() };
-        crate::ops::argument::check_devices(op, [source, &array]);
+        check_devices(op, [source, &array]);
         if self.dtype() != DType::Bool {
             return array.as_index(op);
         }
@@ -273,8 +274,8 @@ impl Tensor {
             positions.check_positions(op, *size);
             let is_whole = same(positions.dims(), &shape);
             let spread = if is_whole { positions.shallow_clone() } else { positions.expand(&*shape) };
-            spread.packed_as(DType::I64).or_panic(op).with_slice(|positions: &[i64]| {
-                total.with_slice_mut(|total| crate::backend::cpu::series::ravel(total, positions, *size))
+            spread.read_as(op, |positions| {
+                total.with_slice_mut(|total| series::ravel(total, positions, *size))
             });
         }
         total

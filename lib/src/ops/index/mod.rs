@@ -162,7 +162,14 @@ impl Tensor {
 
     /// Scatters into a tensor that nothing else has seen yet.
     #[track_caller]
-    fn scatter_into_self(self, op: &'static str, dim: isize, index: &Self, source: Arg, add: bool) -> Self {
+    pub(super) fn scatter_into_self(
+        self,
+        op: &'static str,
+        dim: isize,
+        index: &Self,
+        source: Arg,
+        add: bool,
+    ) -> Self {
         let (axis, index) = self.checked_index(op, dim, index);
         let source = match source {
             Arg::Scalar(value) => {

@@ -2,6 +2,7 @@
 
 use super::Lookup;
 use super::advanced::replace_axis;
+use crate::backend::cpu::series;
 use crate::backend::{Fold, Indexed, Kernel};
 use crate::base::error::OrPanic;
 use crate::layout::Int;
@@ -97,7 +98,7 @@ impl Tensor {
             return;
         }
         let axis = Indexed { size, stride: 1, from_end: true, op };
-        let bounds = self.packed_as(DType::I64).or_panic(op).with_slice(crate::backend::cpu::series::bounds);
+        let bounds = self.read_as(op, series::bounds);
         if let Some(outside) = bounds.into_iter().flatten().find(|&index| axis.position(index).is_none()) {
             panic!("{op}: {}", axis.outside(outside));
         }

@@ -1,6 +1,7 @@
 //! Reading by flat positions, and by positions along an axis that broadcast.
 
 use super::Lookup;
+use crate::backend::cpu::series;
 use crate::base::error::OrPanic;
 use crate::layout::{Dims, Int, Ints, broadcast_shapes, dims, sizes};
 use crate::ops::argument::check_devices;
@@ -71,9 +72,8 @@ impl Tensor {
             return indices;
         }
         if self.device() == Device::Cpu {
-            self.packed_as(DType::I64).or_panic(op).with_slice(|positions| {
-                indices
-                    .with_slice_mut(|indices| crate::backend::cpu::series::unravel(indices, positions, shape))
+            self.read_as(op, |positions| {
+                indices.with_slice_mut(|indices| series::unravel(indices, positions, shape))
             });
             return indices;
         }
