@@ -106,7 +106,7 @@ fn a_flipped_bit_in_an_archive_is_found_but_listing_reads_no_data() {
         fs::write(&path, bytes).unwrap();
         assert_says(TensorFile::open(&path).unwrap().load(), "checksum");
     }
-    assert_says(Tensor::load(Path::new("/")), "not a regular file");
+    assert_says(Tensor::load(Path::new("/dev/null")), "not a regular file");
 }
 
 /// Set `TENSORBOOK_FUZZ_ROUNDS` for a longer run. The legacy sample reaches the pickle past any checksum.

@@ -1,6 +1,7 @@
 //! Tensor files, against the Python libraries that own their formats. Source tests/env.sh first.
 
 mod broken;
+mod checkpoints;
 mod peer;
 mod reading;
 mod table;

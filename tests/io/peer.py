@@ -40,6 +40,12 @@ def write_tensors(folder: Path) -> None:
     safetensors.save_file(typed, folder / "types.safetensors", metadata={"note": "x"})
     torch.save(typed, folder / "types.pt")
 
+    every_byte = torch.arange(256, dtype=torch.uint8)
+    kinds = ["e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu"]
+    small = {kind: every_byte.clone().view(getattr(torch, f"float8_{kind}")) for kind in kinds}
+    safetensors.save_file(small, folder / "float8.safetensors")
+    torch.save({**small, "view": small["e5m2"].reshape(16, 16).t()[1:]}, folder / "float8.pt")
+
     arrays = {name: tensor.numpy() for name, tensor in typed.items() if name != "bfloat16"}
     arrays["fortran"] = np.asfortranarray(np.arange(24.0).reshape(2, 3, 4))
     arrays |= {
@@ -68,6 +74,12 @@ def write_tensors(folder: Path) -> None:
     torch.save(checkpoint, folder / "checkpoint.pt")
     torch.save(model, folder / "module.pt")
     torch.jit.script(model).save(folder / "script.ot")
+    hub = import_module("huggingface_hub")
+    for name, size, is_safe in [("whole", 1000, True), ("sharded", 30, True), ("sharded-pickles", 30, False)]:
+        (folder / name).mkdir()
+        hub.save_torch_state_dict(
+            model.state_dict(), folder / name, max_shard_size=size, safe_serialization=is_safe
+        )
     torch.serialization.set_crc32_options(False)
     torch.save(views, folder / "no-checksums.pt")
 
@@ -93,6 +105,18 @@ def write_images(folder: Path) -> None:
     picture.save(folder / "colour.jpg", subsampling=0)
     picture.save(folder / "progressive.jpg", subsampling=0, progressive=True)
     picture.convert("L").save(folder / "grey.jpg")
+    for orientation in range(2, 9):
+        exif = image.Exif()
+        exif.endian = "<>"[orientation % 2]
+        exif.update({0x010F: "a camera", 0x0112: orientation})
+        picture.save(folder / f"turned{orientation}.jpg", subsampling=0, exif=exif)
+    picture.convert("L").save(folder / "turned.png", exif=exif)
+
+    (folder / "resized").mkdir()
+    noise = image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8))
+    noise.save(folder / "resized/noise.png")
+    for height, width in [(7, 9), (50, 11)]:
+        noise.resize((width, height)).save(folder / f"resized/{height}.png")
 
 
 def read(path: Path) -> Any:
@@ -104,7 +128,7 @@ def read(path: Path) -> Any:
         case ".csv" | ".tsv" | ".txt":
             return np.loadtxt(path, delimiter={".csv": ",", ".tsv": "\t"}.get(path.suffix), ndmin=2)
         case ".png" | ".jpg":
-            picture = import_module("PIL.Image").open(path)
+            picture = import_module("PIL.ImageOps").exif_transpose(import_module("PIL.Image").open(path))
             return np.asarray(picture.convert("RGB") if picture.mode == "P" else picture)
         case ".safetensors":
             return import_module("safetensors.torch").load_file(path)

@@ -50,12 +50,15 @@ impl Record {
         let dtype = match self.dtype.as_str() {
             "uint16" => "i32".into(),
             "uint32" | "uint64" => "i64".into(),
+            name if name.starts_with("float8") => "bf16".into(),
             name => name.replace("float", "f").replace("uint", "u").replace("int", "i"),
         };
         assert_eq!((tensor.dtype().name(), &*tensor.shape()), (&*dtype, &*self.shape), "{place}");
         for (index, (ours, theirs)) in tensor.to_vec::<f64>().into_iter().zip(&self.values).enumerate() {
             let theirs: f64 = theirs.parse().unwrap();
-            let is_same = ours.total_cmp(&theirs).is_eq() || (ours - theirs).abs() <= tolerance;
+            let is_same = ours.total_cmp(&theirs).is_eq()
+                || (ours.is_nan() && theirs.is_nan())
+                || (ours - theirs).abs() <= tolerance;
             assert!(is_same, "{place}, element {index}: {ours} is not {theirs}");
         }
     }

@@ -1,7 +1,7 @@
 //! Writing a file in one step, or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -9,10 +9,16 @@ use std::path::Path;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
 use super::error::{Result, ensure};
+use super::host::check_interrupt;
 
-/// Gives `path` the content that `write` produces. If that fails or the process is killed, an old file stays
-/// as it was.
-pub(crate) fn replace_file(path: &Path, write: &dyn Fn(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+/// The most that is written between two looks for an interrupt.
+const CHUNK_BYTES: usize = 8 << 20;
+/// The most that one wait for the disk covers, since no interrupt ends that.
+const SYNC_BYTES: usize = 128 << 20;
+
+/// Gives `path` the content that `write` produces. If that fails or is interrupted, or the process is killed, an
+/// old file stays as it was.
+pub(crate) fn replace_file(path: &Path, write: &dyn Fn(&mut BufWriter<Draft>) -> Result<()>) -> Result<()> {
     // A link stays a link.
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
@@ -23,7 +29,7 @@ pub(crate) fn replace_file(path: &Path, write: &dyn Fn(&mut BufWriter<&File>) ->
     ensure!(!old.as_ref().is_some_and(Permissions::readonly), "the file is read-only");
 
     let fill = |file: &File| -> Result<()> {
-        let mut sink = BufWriter::new(file);
+        let mut sink = BufWriter::new(Draft { file, replaces: old.is_some(), unsynced: 0 });
         write(&mut sink)?;
         sink.flush()?;
         if let Some(old) = &old {
@@ -31,6 +37,7 @@ pub(crate) fn replace_file(path: &Path, write: &dyn Fn(&mut BufWriter<&File>) ->
             // The old content may go only once the new is on the disk.
             file.sync_data()?;
         }
+        check_interrupt();
         Ok(())
     };
     let permissions = old.clone().unwrap_or(Permissions::from_mode(0o666));
@@ -53,4 +60,34 @@ pub(crate) fn replace_file(path: &Path, write: &dyn Fn(&mut BufWriter<&File>) ->
         }
     };
     Ok(draft.persist(path).map_err(|failure| failure.error)?)
+}
+
+/// The temporary file that a save writes. An interrupt unwinds out of a write, which removes it.
+pub(crate) struct Draft<'a> {
+    file: &'a File,
+    replaces: bool,
+    unsynced: usize,
+}
+
+impl Write for Draft<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        check_interrupt();
+        if self.replaces && self.unsynced >= SYNC_BYTES {
+            self.file.sync_data()?;
+            self.unsynced = 0;
+        }
+        let count = self.file.write(&bytes[..bytes.len().min(CHUNK_BYTES)])?;
+        self.unsynced += count;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Seek for Draft<'_> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.file.seek(position)
+    }
 }

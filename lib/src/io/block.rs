@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use crc32fast::Hasher;
 use flate2::read::DeflateDecoder;
 
+use super::float8::Float8;
 use crate::base::error::{bail, ensure};
 use crate::base::parallel;
 use crate::{DType, Error, Result, Storage};
@@ -31,6 +32,13 @@ pub(super) struct Extent {
 impl Extent {
     pub fn whole(file: &File) -> Result<Self> {
         Ok(Self { start: 0, len: file.metadata()?.len(), deflated_len: None, crc: None })
+    }
+
+    /// Enough of the content's start to tell its format.
+    pub fn first_bytes(&self, file: &File) -> Result<Vec<u8>> {
+        let mut start = Vec::new();
+        self.reader(file).take(64).read_to_end(&mut start)?;
+        Ok(start)
     }
 
     pub fn reader<'a>(&self, file: &'a File) -> Box<dyn Read + 'a> {
@@ -62,6 +70,7 @@ pub(super) enum Encoding {
     Plain(DType),
     /// An unsigned integer of 2, 4 or 8 bytes, which loads as a signed one.
     Unsigned(usize),
+    Float8(Float8),
 }
 
 impl Encoding {
@@ -69,12 +78,15 @@ impl Encoding {
         match self {
             Self::Plain(dtype) => dtype.size(),
             Self::Unsigned(size) => size,
+            Self::Float8(_) => 1,
         }
     }
 }
 
 /// The elements of one storage.
 pub(super) struct Block {
+    /// Which file of a sharded checkpoint has it.
+    pub shard: usize,
     extent: Extent,
     /// The bytes of the extent that come before the elements.
     skip: u64,
@@ -97,7 +109,7 @@ impl Block {
             needed <= present.into(),
             "it is cut short: the data needs {needed} bytes, and {present} are there"
         );
-        Ok(Self { extent, skip, count, encoding, big_endian })
+        Ok(Self { shard: 0, extent, skip, count, encoding, big_endian })
     }
 
     pub fn dtype(&self) -> DType {
@@ -105,6 +117,7 @@ impl Block {
             Encoding::Plain(dtype) => dtype,
             Encoding::Unsigned(2) => DType::I32,
             Encoding::Unsigned(_) => DType::I64,
+            Encoding::Float8(_) => DType::BF16,
         }
     }
 
@@ -183,6 +196,13 @@ impl Block {
                 bytes.copy_within(index * size..(index + 1) * size, index * wide);
                 bytes[index * wide + size..(index + 1) * wide].fill(0);
             }),
+            Encoding::Float8(format) => {
+                let values = format.values();
+                for index in (0..self.count).rev() {
+                    let value = values[usize::from(bytes[index])];
+                    bytes[index * wide..][..2].copy_from_slice(&value.to_ne_bytes());
+                }
+            }
         }
         Ok(())
     }

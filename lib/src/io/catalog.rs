@@ -43,6 +43,20 @@ impl Catalog {
         self.entries.push(Entry { name: name.to_owned(), item });
     }
 
+    /// Adds all that the file numbered `shard` holds.
+    pub fn append(&mut self, other: Self, shard: usize) {
+        for mut entry in other.entries {
+            if let Ok(Item::Stored { block, .. }) = &mut entry.item {
+                *block += self.blocks.len();
+            }
+            self.entries.push(entry);
+        }
+        for mut block in other.blocks {
+            block.shard = shard;
+            self.blocks.push(block);
+        }
+    }
+
     pub fn describe<'a>(&self, item: &'a Item) -> (DType, &'a Layout) {
         match item {
             Item::Stored { block, layout } => (self.blocks[*block].dtype(), layout),

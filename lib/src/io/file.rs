@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::block::Block;
+use super::block::{Block, Extent};
 use super::catalog::{Catalog, Entry, Item};
 use super::named::unknown_name;
-use super::{NamedTensors, format};
+use super::{NamedTensors, format, gzip, shards};
 use crate::base::error::{bail, ensure};
 use crate::base::parallel;
 use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor};
@@ -15,12 +15,13 @@ use crate::{Descriptor, Device, Error, Layout, Result, Storage, Tensor};
 /// A tensor file of any size. Opening it reads only its index, and it displays as a table of that.
 pub struct TensorFile {
     path: PathBuf,
-    file: File,
+    /// One, unless the checkpoint is sharded.
+    files: Vec<File>,
     catalog: Catalog,
 }
 
 impl TensorFile {
-    /// Opens a file in any format that [`Tensor::load`] reads.
+    /// Opens a file in any format that [`Tensor::load`] reads, a model's folder, or an index of shards.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_path(path.as_ref())
     }
@@ -59,27 +60,35 @@ impl TensorFile {
 
     pub(super) fn load_with(&self, fetch: Fetch) -> Result<NamedTensors> {
         let (mut all, mut storages) = (NamedTensors::default(), Storages::new(fetch));
-        storages.fetch_small(&self.catalog, &self.file);
+        storages.fetch_small(&self.catalog, &self.files);
         let has_readable = self.catalog.entries.iter().any(|entry| entry.item.is_ok());
         for entry in &self.catalog.entries {
             match &entry.item {
                 Err(reason) if has_readable => drop(all.left_out.insert(self.name_of(entry), reason.clone())),
-                _ => all.insert(&self.name_of(entry), &self.read(entry, &mut storages)?),
+                _ => all.insert(self.name_of(entry), self.read(entry, &mut storages)?),
             }
         }
         Ok(all)
     }
 
     fn open_path(path: &Path) -> Result<Self> {
+        let path = &match path.is_dir() {
+            true => shards::weights_in(path).map_err(|error| failure(path, error))?,
+            false => path.to_owned(),
+        };
         let open = || {
             let file = open_file(path)?;
-            let catalog = format::catalog(&file)?;
-            catalog.check_fits(file.metadata()?.len())?;
+            let (files, catalog) = if shards::is_json(&Extent::whole(&file)?.first_bytes(&file)?) {
+                shards::open(&file, path.parent().unwrap_or(path))?
+            } else {
+                let catalog = format::catalog(&file)?;
+                (vec![file], catalog)
+            };
             let mut names = HashSet::new();
             if let Some(entry) = catalog.entries.iter().find(|entry| !names.insert(&entry.name)) {
                 bail!("two of its tensors are named `{}`", entry.name);
             }
-            Ok(Self { path: path.to_owned(), file, catalog })
+            Ok(Self { path: path.to_owned(), files, catalog })
         };
         open().map_err(|error| failure(path, error))
     }
@@ -117,7 +126,7 @@ impl TensorFile {
         let block = &self.catalog.blocks[index];
         let storage = match storages.by_block.get(&index) {
             Some(storage) => storage.clone(),
-            None => (storages.fetch)(block, &self.file)?,
+            None => (storages.fetch)(block, &self.files[block.shard])?,
         };
         storages.by_block.insert(index, storage.clone());
         Tensor::from_storage(storage, block.dtype(), layout.clone())
@@ -125,10 +134,11 @@ impl TensorFile {
 
     /// A tensor without a name goes by its file's.
     fn name_of(&self, entry: &Entry) -> String {
-        match entry.name.as_str() {
-            "" => self.path.file_stem().unwrap_or_default().to_string_lossy().into(),
-            name => name.into(),
+        if !entry.name.is_empty() {
+            return entry.name.clone();
         }
+        let file = self.path.to_string_lossy();
+        Path::new(file.trim_end_matches(".gz")).file_stem().unwrap_or_default().to_string_lossy().into()
     }
 }
 
@@ -147,24 +157,27 @@ impl<'a> Storages<'a> {
     }
 
     /// Fetches side by side the blocks that threads cannot share well. One that fails is met again, with its name.
-    fn fetch_small(&mut self, catalog: &Catalog, file: &File) {
+    fn fetch_small(&mut self, catalog: &Catalog, files: &[File]) {
         let used = catalog.entries.iter().filter_map(|entry| match entry.item {
             Ok(Item::Stored { block, .. }) if !catalog.blocks[block].is_read_in_parallel() => Some(block),
             _ => None,
         });
         let (blocks, fetch) = (Vec::from_iter(BTreeSet::from_iter(used)), self.fetch);
-        let fetched =
-            parallel::map_ranges(blocks.len(), 1, |at| fetch(&catalog.blocks[blocks[at.start]], file));
+        let fetched = parallel::map_ranges(blocks.len(), 1, |at| {
+            let block = &catalog.blocks[blocks[at.start]];
+            fetch(block, &files[block.shard])
+        });
         self.by_block.extend(
             blocks.into_iter().zip(fetched).filter_map(|(block, storage)| Some((block, storage.ok()?))),
         );
     }
 }
 
+/// A file's content, unpacked if it is gzipped.
 pub(super) fn open_file(path: &Path) -> Result<File> {
     // Opening a pipe would wait for ever.
     ensure!(path.metadata()?.is_file(), "it is not a regular file");
-    Ok(File::open(path)?)
+    gzip::unpacked(File::open(path)?)
 }
 
 pub(super) fn failure(path: &Path, error: Error) -> Error {

@@ -1,4 +1,4 @@
-//! PNG and JPEG, as `[height, width]` for grey and `[height, width, channels]` otherwise.
+//! PNG and JPEG, upright, as `[height, width]` for grey and `[height, width, channels]` otherwise.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -8,6 +8,7 @@ use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use super::exif::upright;
 use super::foreign;
 use super::format::Sink;
 use super::save::Content;
@@ -23,14 +24,17 @@ pub(super) fn read_png(file: &File) -> Result<Tensor> {
     let ((width, height), (color, depth)) = (reader.info().size(), reader.output_color_type());
     let shape = shape(height as usize, width as usize, color.samples())?;
     let mut decode = |bytes: &mut [u8]| reader.next_frame(bytes).map(drop).map_err(damaged);
-    if depth != BitDepth::Sixteen {
-        return Tensor::from_filled(&shape, DType::U8, &mut decode);
-    }
-    let samples = Tensor::from_filled(&shape, DType::I16, &mut decode)?;
+    let dtype = if depth == BitDepth::Sixteen { DType::I16 } else { DType::U8 };
+    let mut pixels = Tensor::from_filled(&shape, dtype, &mut decode)?;
     let widen = |bytes: &[u8]| {
         Vec::from_iter(bytes.as_chunks().0.iter().map(|pair| i32::from(u16::from_be_bytes(*pair))))
     };
-    Ok(Tensor::from_vec(samples.with_bytes(widen)?, shape))
+    if depth == BitDepth::Sixteen {
+        pixels = Tensor::from_vec(pixels.with_bytes(widen)?, shape);
+    }
+    // EXIF data may follow the pixels. Damage there costs none of them.
+    let _ = reader.finish();
+    Ok(upright(pixels, reader.info().exif_metadata.as_deref()))
 }
 
 pub(super) fn read_jpeg(file: &File) -> Result<Tensor> {
@@ -44,7 +48,9 @@ pub(super) fn read_jpeg(file: &File) -> Result<Tensor> {
     decoder.set_options(options.jpeg_set_out_colorspace(color));
     let (width, height) = decoder.dimensions().unwrap_or_default();
     let shape = shape(height, width, color.num_components())?;
-    Tensor::from_filled(&shape, DType::U8, &mut |bytes| decoder.decode_into(bytes).map_err(damaged))
+    let pixels =
+        Tensor::from_filled(&shape, DType::U8, &mut |bytes| decoder.decode_into(bytes).map_err(damaged))?;
+    Ok(upright(pixels, decoder.exif().map(Vec::as_slice)))
 }
 
 fn shape(height: usize, width: usize, channels: usize) -> Result<Vec<usize>> {

@@ -14,14 +14,19 @@
 mod archive;
 mod block;
 mod catalog;
+mod exif;
 mod file;
+mod float8;
 mod format;
+mod gzip;
+mod idx;
 mod image;
 mod map;
 mod named;
 mod npy;
 mod safetensors;
 mod save;
+mod shards;
 mod table;
 mod text;
 mod torch;
@@ -31,6 +36,7 @@ use std::path::Path;
 
 pub use file::TensorFile;
 pub use named::NamedTensors;
+pub(crate) use named::{dotted, unknown_name};
 pub(crate) use table::Column;
 pub use table::Table;
 pub use text::Csv;
@@ -44,7 +50,8 @@ impl Tensor {
         TensorFile::open(path)?.only()
     }
 
-    /// Every tensor of a file, by name and in order. [`TensorFile`] lists or picks them without reading all.
+    /// Every tensor of a file, a model's folder or an index of shards, by name and in order. [`TensorFile`] lists
+    /// or picks them without reading all.
     pub fn load_multi(path: impl AsRef<Path>) -> Result<NamedTensors> {
         TensorFile::open(path)?.load()
     }
@@ -63,7 +70,7 @@ impl Tensor {
         for (name, tensor) in tensors {
             named.add_for_saving(name.as_ref(), tensor.borrow(), path.as_ref())?;
         }
-        save::save(Content::Many(&named), path.as_ref())
+        named.save(path)
     }
 }
 

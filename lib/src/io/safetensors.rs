@@ -11,6 +11,7 @@ use serde_json::{Map, json};
 
 use super::block::{Block, Encoding, Extent, cut_short};
 use super::catalog::Catalog;
+use super::float8::Float8;
 use super::foreign;
 use super::format::Sink;
 use super::save::Content;
@@ -36,6 +37,11 @@ const TYPES: &[(Dtype, Encoding)] = &[
     (Dtype::U16, Encoding::Unsigned(2)),
     (Dtype::U32, Encoding::Unsigned(4)),
     (Dtype::U64, Encoding::Unsigned(8)),
+    (Dtype::F8_E4M3, Encoding::Float8(Float8::E4M3)),
+    (Dtype::F8_E5M2, Encoding::Float8(Float8::E5M2)),
+    (Dtype::F8_E4M3FNUZ, Encoding::Float8(Float8::E4M3Fnuz)),
+    (Dtype::F8_E5M2FNUZ, Encoding::Float8(Float8::E5M2Fnuz)),
+    (Dtype::F8_E8M0, Encoding::Float8(Float8::E8M0)),
 ];
 
 pub(super) fn read(file: &File, whole: Extent) -> Result<Catalog> {

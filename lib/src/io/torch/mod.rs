@@ -14,6 +14,7 @@ use std::io::{BufReader, Read};
 use super::archive::Members;
 use super::block::{Block, Encoding, Extent};
 use super::catalog::Catalog;
+use super::float8::Float8;
 use crate::DType::*;
 use crate::base::error::{bail, ensure};
 use crate::{Error, Result};
@@ -35,6 +36,11 @@ const TYPES: &[(&str, &str, Encoding)] = &[
     ("uint16", "uint16", Encoding::Unsigned(2)),
     ("uint32", "uint32", Encoding::Unsigned(4)),
     ("uint64", "uint64", Encoding::Unsigned(8)),
+    ("float8_e4m3fn", "float8_e4m3fn", Encoding::Float8(Float8::E4M3)),
+    ("float8_e5m2", "float8_e5m2", Encoding::Float8(Float8::E5M2)),
+    ("float8_e4m3fnuz", "float8_e4m3fnuz", Encoding::Float8(Float8::E4M3Fnuz)),
+    ("float8_e5m2fnuz", "float8_e5m2fnuz", Encoding::Float8(Float8::E5M2Fnuz)),
+    ("float8_e8m0fnu", "float8_e8m0fnu", Encoding::Float8(Float8::E8M0)),
 ];
 
 /// The first pickle of a legacy file is this number, in ten bytes.
