@@ -12,6 +12,9 @@
 //! ```
 #![warn(missing_docs)]
 
+// The code that `#[derive(Module)]` writes names this crate.
+extern crate self as tensorbook;
+
 mod autograd;
 mod backend;
 mod base;
@@ -27,7 +30,7 @@ pub mod render;
 pub mod storage;
 mod tensor;
 
-pub use autograd::{detect_anomaly, is_grad_enabled, no_grad};
+pub use autograd::{HookHandle, HookResult, detect_anomaly, is_grad_enabled, no_grad};
 pub use base::error::{Error, Result};
 pub use base::host;
 pub use base::parallel::num_threads;
@@ -40,14 +43,16 @@ pub use layout::{Layout, Shape, Strides};
 #[doc(hidden)]
 pub use ops::index::subscript;
 pub use ops::index::subscript::{Selection, Subscript};
-pub use ops::{Bound, Fractions, Operand, Padding, Target, Tensors, manual_seed};
+pub use ops::{
+    Bound, Fractions, Operand, Padding, Target, Tensors, get_rng_state, manual_seed, set_rng_state,
+};
 pub use plotters;
 pub use storage::Storage;
 pub use tensor::{Descriptor, Tensor, TensorData};
 
 /// Runs the examples of the manual as tests.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../../docs/tensors.md"), include_str!("../../docs/arrays.md"), include_str!("../../docs/autograd.md"))]
+#[doc = concat!(include_str!("../../docs/tensors.md"), include_str!("../../docs/arrays.md"), include_str!("../../docs/autograd.md"), include_str!("../../docs/models.md"))]
 struct Manual;
 
 /// The one import that a program needs. It is in scope in every cell.
@@ -58,10 +63,13 @@ pub mod prelude {
     pub use crate::devices::Stream;
     pub use crate::io::{Csv, NamedTensors, Table, TensorFile};
     pub use crate::layout::Index::{Ellipsis, NewAxis};
-    pub use crate::nn::{Adam, Sgd, clip_grad_norm, clip_grad_value};
+    pub use crate::nn::{self, Adam, Interpolation, Module, Sgd, clip_grad_norm, clip_grad_value};
     pub use crate::render::{
-        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, interact, progress, set_print_options,
-        timeline,
+        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, interact, profile, progress,
+        set_print_options, timeline,
     };
-    pub use crate::{DType, Device, Padding, Tensor, detect_anomaly, manual_seed, no_grad, s, torch};
+    pub use crate::{
+        DType, Device, Padding, Tensor, detect_anomaly, get_rng_state, manual_seed, no_grad, s,
+        set_rng_state, torch,
+    };
 }

@@ -15,6 +15,7 @@ from client import Kernel
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
+MODELS = ["reference::functions", "reference::layers::layers_have", "modules::a_resumed"]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is for Linux")
 
@@ -41,13 +42,13 @@ def gpu(emulator):
 
 def test_the_table_of_ops_on_sim():
     env = {**os.environ, "TENSORBOOK_TEST_DEVICE": "sim"}
-    rust_tests("tensor", "reference::table", "reference::training", env=env)
+    rust_tests("tensor", "reference::table", "reference::training", *MODELS, env=env)
 
 
 def test_the_table_of_ops_and_the_device_tests_on_cuda(gpu):
     rust_tests("devices", "--include-ignored", env=gpu)
     # The promotion rows would add 500 kernels that differ only in conversions, which the line above tests.
-    rust_tests("tensor", "reference::table", "optimisers", "--skip=promotion", env=gpu)
+    rust_tests("tensor", "reference::table", "optimisers", *MODELS, "--skip=promotion", env=gpu)
 
 
 def test_the_guide_passes_with_no_cell_skipped(gpu):

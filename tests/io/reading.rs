@@ -17,7 +17,7 @@ fn every_sample_loads_as_its_own_library_reads_it() {
             let place = format!("{file}: {name}");
             record.assert_is(&all[name], 0.0, &place);
             assert!(all[name].numel() == 0 || *all[name].strides() == *record.strides, "{place}");
-            for (other, other_record) in records.iter().filter(|_| file != "types.safetensors") {
+            for (other, other_record) in records.iter().filter(|_| !file.ends_with(".safetensors")) {
                 let is_shared =
                     other == name || (record.storage.is_some() && record.storage == other_record.storage);
                 assert_eq!(all[name].shares_storage(&all[other]), is_shared, "{place} and {other}");
@@ -34,6 +34,16 @@ fn images_load_as_pillow_reads_them() {
         let tolerance = if file.ends_with(".jpg") { 3.0 } else { 0.0 };
         let record = records.values().next().unwrap();
         record.assert_is(&Tensor::load(IMAGES.folder.join(file)).unwrap(), tolerance, file);
+    }
+}
+
+#[test]
+fn an_image_is_resized_as_pillow_does() {
+    let load = |file: &str| Tensor::load(IMAGES.folder.join("resized").join(file)).unwrap();
+    for size in [[7, 9], [50, 11]] {
+        let (ours, theirs) = (load("noise.png").resize_image(size), load(&format!("{}.png", size[0])));
+        assert_eq!(ours.dtype(), DType::U8);
+        ours.assert_close_with(&theirs, 0.0, 1.0);
     }
 }
 

@@ -8,5 +8,6 @@ mod digest;
 mod explain;
 mod limits;
 mod live;
+mod models;
 mod support;
 mod text;

@@ -3,6 +3,7 @@
 mod autograd;
 mod errors;
 mod low_level;
+mod modules;
 mod process;
 mod reference;
 mod views;

@@ -259,3 +259,68 @@ fn a_mistake_is_reported_at_the_callers_line() {
         assert!(files.iter().all(|file| file.as_deref() == Some(file!())), "{files:#?}");
     });
 }
+
+/// Runs `work` until an interrupt, which comes after `delay`, stops it.
+fn interrupted_after(delay: Duration, mut work: impl FnMut()) {
+    let stopper = std::thread::spawn(move || {
+        std::thread::sleep(delay);
+        request_interrupt(true);
+    });
+    let stopped = catch_unwind(AssertUnwindSafe(|| {
+        loop {
+            work()
+        }
+    }));
+    assert!(stopped.unwrap_err().is::<Interrupted>());
+    stopper.join().unwrap();
+    request_interrupt(false);
+}
+
+#[test]
+fn an_interrupt_never_splits_a_step() {
+    alone(|| {
+        let weights: Vec<_> = (0..50).map(|_| Tensor::zeros([100]).with_grad()).collect();
+        Tensor::cat(&weights, 0).sum().backward();
+        let mut optimiser = Adam::new(&weights, 1.0).eps(0.0);
+        for delay in 20..30 {
+            interrupted_after(Duration::from_millis(delay), || optimiser.step());
+            // With a constant gradient, each step is -1.
+            let steps = optimiser.state_dict().get("state.49.step").map_or(0, Tensor::item::<i64>);
+            let all = Tensor::cat(&weights, 0);
+            assert!(all.min() == all.max() && all.min().round().item::<i64>() == -steps);
+        }
+    });
+}
+
+#[test]
+fn an_interrupted_save_leaves_the_old_file_and_nothing_else() {
+    alone(|| {
+        let folder = tempfile::tempdir().unwrap();
+        for file in ["a.safetensors", "a.pt", "a.npz", "a.npy", "a.csv"] {
+            let path = folder.path().join(file);
+            Tensor::eye(2).save(&path).unwrap();
+            // No op runs on a contiguous tensor, so only the writing can notice.
+            let new = Tensor::ones([100_000]);
+            request_interrupt(true);
+            assert!(catch_unwind(|| new.save(&path)).unwrap_err().is::<Interrupted>(), "{file}");
+            request_interrupt(false);
+            assert_eq!(Tensor::load(&path).unwrap(), Tensor::eye(2));
+        }
+        assert_eq!(folder.path().read_dir().unwrap().count(), 5);
+    });
+}
+
+#[test]
+fn the_random_stream_resumes_from_its_state() {
+    alone(|| {
+        let _earlier = Tensor::rand([3]);
+        let state = get_rng_state();
+        let draw = || {
+            (Tensor::ones([50]).dropout(0.5, true), nn::batches([&Tensor::arange(50)], 50).shuffled().next())
+        };
+        let first = draw();
+        assert!(draw() != first);
+        set_rng_state(&state);
+        assert!(draw() == first);
+    });
+}

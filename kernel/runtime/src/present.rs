@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt::{self, Debug, Write};
 
-use tensorbook::host::{Bundle, Show};
+use tensorbook::host::{Bundle, ShowOrNever};
 use tensorbook::{DType, Device, Shape, Strides};
 
 use crate::channel;
@@ -37,10 +37,10 @@ pub trait ShowIt {
     fn unless_shown(&self) -> &'static ();
 }
 
-impl<T: Show + ?Sized> ShowIt for Unshown<'_, T> {
+impl<T: ShowOrNever + ?Sized> ShowIt for Unshown<'_, T> {
     #[inline(always)]
     fn unless_shown(&self) -> &'static () {
-        bundle(self.0.show());
+        bundle(self.0.shown());
         &()
     }
 }

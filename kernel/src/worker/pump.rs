@@ -128,7 +128,7 @@ impl Pump {
         match (event, &target.frontend) {
             (Event::Done(mut report), _) => {
                 let printed_result = self.result.take().filter(|forms| !forms.is_empty());
-                report.result = report.result.or(printed_result);
+                report.result = report.result.map(|forms| self.with_cell_lines(forms)).or(printed_result);
                 target.is_running = false;
                 return Ok(self.news.send(News::Done(report))?);
             }
@@ -139,7 +139,7 @@ impl Pump {
             }
             (Event::Presenting, _) => self.result = Some(Forms::new()),
             (Event::Display { id, forms, update }, Some(frontend)) => {
-                let id = format!("{}-{id}", self.display_prefix);
+                let (id, forms) = (format!("{}-{id}", self.display_prefix), self.with_cell_lines(forms));
                 if update { frontend.update_display(&id, forms) } else { frontend.display(Some(&id), forms) }
             }
             (Event::ClearOutput { wait }, Some(frontend)) => frontend.clear_output(wait),
@@ -150,6 +150,11 @@ impl Pump {
             _ => {}
         }
         Ok(protocol::send(self.events.get_ref(), &Command::Acknowledge(answer))?)
+    }
+
+    /// A profile or a graph names places in generated code.
+    fn with_cell_lines(&self, forms: Forms) -> Forms {
+        forms.into_iter().map(|(mime, content)| (mime, self.units.translate(&content))).collect()
     }
 
     fn publish_text(&mut self, is_end: bool) {
@@ -171,7 +176,7 @@ impl Pump {
         };
         for piece in pieces {
             match (piece, &mut self.result) {
-                (Piece::Text(text), _) => frontend.stream(Stdio::Stdout, text),
+                (Piece::Text(text), _) => frontend.stream(Stdio::Stdout, self.units.translate(&text)),
                 (Piece::Prompt(request), _) => self.prompt = Some(request),
                 (Piece::Content(mime, content), Some(result))
                     if result.iter().all(|(seen, _)| *seen != mime) =>

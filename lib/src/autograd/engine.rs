@@ -5,6 +5,7 @@ use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use crate::Tensor;
+use crate::base::profiler::BackwardOf;
 use crate::base::scoped::Restore;
 use crate::ops::record::DETECTING;
 use crate::tensor::graph::{Backward, Node, RECORDING, Rule};
@@ -37,8 +38,10 @@ pub(super) fn propagate(
     let mut found = Vec::new();
     while let Some((number, (node, grad))) = pending.pop_last() {
         crate::base::host::check_interrupt();
+        let grad = super::custom::run_hooks(&node, grad);
         if node.op.is_some() && number >= oldest_wanted + u64::from(wanted.is_some()) {
             let rule = usable_rule(&node);
+            let _profiled = BackwardOf::start(node.op.unwrap_or_default(), node.location);
             for (at, input) in node.inputs.iter().enumerate() {
                 let Some(input) = input.as_ref().filter(|input| input.number >= oldest_wanted) else {
                     continue;

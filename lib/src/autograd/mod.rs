@@ -1,7 +1,9 @@
 //! Reverse-mode differentiation: walks the graph that ops record.
 
+mod custom;
 mod engine;
 
+pub use custom::{HookHandle, HookResult};
 use engine::{Graph, propagate};
 
 use crate::base::scoped;
@@ -110,7 +112,7 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn tracked_node(&self, op: &str) -> std::sync::Arc<crate::tensor::graph::Node> {
+    pub(crate) fn tracked_node(&self, op: &str) -> std::sync::Arc<crate::tensor::graph::Node> {
         let Some(node) = self.node() else {
             panic!(
                 "{op}: {} does not come from a tensor made with_grad(), or was computed in no_grad or after \

@@ -12,6 +12,7 @@ pub(crate) use kernel::*;
 
 use crate::base::error::bail;
 use crate::base::host::check_interrupt;
+use crate::base::profiler;
 use crate::storage::{Access, Locks, Storage};
 use crate::{Device, Result};
 use accelerator::{Accelerator, pinned};
@@ -95,5 +96,31 @@ pub(crate) fn launch(kernel: &Kernel, operands: &[Operand]) -> Result<()> {
     let device = operands[0].array().storage.device();
     assert!(storages.clone().all(|(storage, _)| storage.device() == device), "operands on several devices");
     let _locks = Locks::new(storages)?;
-    of(device)?.launch(kernel, operands)
+    let backend = of(device)?;
+    if profiler::is_active() {
+        return launch_timed(backend, kernel, operands);
+    }
+    backend.launch(kernel, operands)
+}
+
+#[cold]
+fn launch_timed(backend: &'static dyn Backend, kernel: &Kernel, operands: &[Operand]) -> Result<()> {
+    let values = |operand: &Operand| {
+        let Array { dtype, layout, .. } = operand.array();
+        let count: usize = layout.axes().filter(|(_, stride)| *stride != 0).map(|(size, _)| size).product();
+        let (shape, is_contiguous) = (layout.shape().to_vec(), layout.is_contiguous());
+        profiler::Values { dtype: dtype.name(), shape, nbytes: count * dtype.size(), is_contiguous }
+    };
+    let describe = || {
+        let arrays = operands[kernel.outputs()..].iter().filter(|operand| operand.storage().is_some());
+        let (mut inputs, output): (Vec<_>, _) = (arrays.map(values).collect(), values(&operands[0]));
+        if let Kernel::Gather { .. } = kernel {
+            inputs[0].nbytes = inputs[0].nbytes.min(output.nbytes);
+        }
+        profiler::Work::Kernel { is_copy: matches!(kernel, Kernel::Copy { .. }), inputs, output }
+    };
+    profiler::measure(describe, |is_timed| {
+        backend.launch(kernel, operands)?;
+        if is_timed { backend.synchronize() } else { Ok(()) }
+    })
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::profiler;
+
 /// What went wrong with a file, a device, a foreign library or a layout.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
@@ -64,7 +66,7 @@ pub(crate) use {bail, ensure};
 
 /// Turns an error into the panic that a mistake in an op is.
 pub(crate) trait OrPanic<T> {
-    /// The value, or a panic that names `op`, at the line of the user's call.
+    /// The value, or a panic that names `op`, at the line of the user's call. A profile learns both here.
     #[track_caller]
     fn or_panic(self, op: &str) -> T;
 }
@@ -72,6 +74,9 @@ pub(crate) trait OrPanic<T> {
 impl<T> OrPanic<T> for Result<T> {
     #[inline]
     fn or_panic(self, op: &str) -> T {
+        if profiler::is_active() {
+            profiler::end_step(op);
+        }
         match self {
             Ok(value) => value,
             Err(error) => fail(op, error),

@@ -1,7 +1,7 @@
 //! The hooks through which a front end, such as the notebook kernel, shows values and stops work.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 /// A value that displays itself as a cell's last expression.
 ///
@@ -30,9 +30,22 @@ impl<T> Function for fn() -> T {
     type Output = T;
 }
 
-/// For a cell that ends in `loop {}` or `todo!()`, whose type is known too late to choose another way.
-impl Show for Never {
-    fn show(&self) -> Bundle {
+/// [`Show`] or `!`, for a cell that ends in `loop {}` or `todo!()`, whose type is known too late to choose another
+/// way. If `!` had `Show` itself, rustc would take every other crate's impl of it for a conflict.
+#[doc(hidden)]
+pub trait ShowOrNever {
+    fn shown(&self) -> Bundle;
+}
+
+impl<T: Show + ?Sized> ShowOrNever for T {
+    #[inline(always)]
+    fn shown(&self) -> Bundle {
+        self.show()
+    }
+}
+
+impl ShowOrNever for Never {
+    fn shown(&self) -> Bundle {
         *self
     }
 }
@@ -148,11 +161,28 @@ pub fn check_interrupt() {
     }
 }
 
+/// How many changes that must not be left half made are under way. Their work may run on any thread.
+static DEFERRALS: AtomicUsize = AtomicUsize::new(0);
+
+/// While it lives, [`check_interrupt`] does not unwind, and an interrupt waits for the next check.
+pub(crate) struct Deferral(());
+
+pub(crate) fn defer_interrupts() -> Deferral {
+    DEFERRALS.fetch_add(1, Ordering::SeqCst);
+    Deferral(())
+}
+
+impl Drop for Deferral {
+    fn drop(&mut self) {
+        DEFERRALS.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
 #[cold]
 #[inline(never)]
 fn unwind_interrupted() {
     // A second unwind out of a destructor would abort the process.
-    if !std::thread::panicking() {
+    if !std::thread::panicking() && DEFERRALS.load(Ordering::SeqCst) == 0 {
         std::panic::resume_unwind(Box::new(Interrupted));
     }
 }

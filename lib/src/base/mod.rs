@@ -4,6 +4,7 @@ pub(crate) mod cache;
 pub(crate) mod error;
 pub mod host;
 pub(crate) mod parallel;
+pub(crate) mod profiler;
 pub(crate) mod replace;
 pub(crate) mod scoped;
 pub(crate) mod simd;

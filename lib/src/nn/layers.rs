@@ -1,4 +1,4 @@
-//! Layers and losses, with the meanings of `torch.nn.functional`.
+//! Layers, with the meanings of `torch.nn.functional`.
 
 use crate::backend::{Fused, Kernel};
 use crate::base::error::OrPanic;
@@ -8,9 +8,6 @@ use crate::ops::argument::check_devices;
 use crate::ops::record::input;
 use crate::ops::reduce::Over;
 use crate::{Operand, Tensor, is_grad_enabled};
-
-/// The class that [`Tensor::cross_entropy`] leaves out.
-const IGNORED_CLASS: i64 = -100;
 
 impl Tensor {
     /// `self · weightᵀ + bias` over the last axis, for a weight of shape `[outputs, inputs]`. The bias may be `None`.
@@ -162,66 +159,5 @@ impl Tensor {
         let draws = Self::uniform("dropout", &self.dims(), crate::DType::F32, self.device());
         Self::apply("dropout", &table::DROPOUT, &[self.arg(), draws.arg(), rate.arg()])
             .to(self.dtype().to_float())
-    }
-
-    /// The mean cross entropy of these logits, `[classes]` or `[batch, classes, ..]`.
-    ///
-    /// The target holds class numbers and lacks the class axis, or holds probabilities in the logits' shape. Class
-    /// -100 is left out, as in PyTorch.
-    #[track_caller]
-    pub fn cross_entropy(&self, target: impl AsRef<Tensor>) -> Self {
-        self.mean_surprise(target.as_ref())
-    }
-
-    #[track_caller]
-    fn mean_surprise(&self, target: &Self) -> Self {
-        const OP: &str = "cross_entropy";
-        check_devices(OP, [self, target]);
-        let (shape, axis) = (self.dims(), self.axis(OP, isize::from(self.ndim() > 1)));
-        let samples = [&shape[..axis], &shape[axis + 1..]].concat();
-        let soft = target.dtype().is_float() && target.dims() == shape;
-        assert!(
-            soft || (target.dtype().is_integer() && target.dims() == samples),
-            "{OP}: logits of shape {shape:?} need integer classes of shape {samples:?} or probabilities of shape \
-             {shape:?}, not {}",
-            target.describe()
-        );
-        let logs = self.widened().normalized_exp(OP, axis as isize, true);
-        let loss = if soft {
-            Self::sum_of(
-                Over::all(OP),
-                &table::MUL,
-                &[logs.arg(), target.arg()],
-                -(samples.iter().product::<usize>() as f64),
-            )
-        } else {
-            let counts = target.ne(IGNORED_CLASS).unsqueeze(axis);
-            let picked = logs.gathered(OP, axis as isize, &(target.unsqueeze(axis) * &counts));
-            -counts.where_(picked, 0).sum() / counts.sum()
-        };
-        loss.to(self.dtype().to_float())
-    }
-
-    /// The mean squared difference from a target of the same shape.
-    #[track_caller]
-    pub fn mse_loss(&self, target: impl AsRef<Tensor>) -> Self {
-        self.mean_square(target.as_ref())
-    }
-
-    #[track_caller]
-    fn mean_square(&self, target: &Self) -> Self {
-        check_devices("mse_loss", [self, target]);
-        let (shape, given) = (self.dims(), target.dims());
-        assert!(
-            shape == given,
-            "mse_loss: shapes {shape:?} and {given:?} differ, and broadcasting them would compare the wrong pairs; \
-             reshape or expand the target"
-        );
-        Self::sum_of(
-            Over::all("mse_loss"),
-            &table::SQUARED_DIFFERENCE,
-            &[self.arg(), target.arg()],
-            self.numel() as f64,
-        )
     }
 }

@@ -6,9 +6,10 @@ use super::apply::Types;
 use super::argument::check_devices;
 use super::record::DETECTING;
 use super::{Arg, Operand};
-use crate::base::error::OrPanic;
+use crate::base::error::{OrPanic, ensure};
 use crate::formula::{Formula, INPUTS};
 use crate::layout::broadcast_shapes;
+use crate::storage::{Access, Locks};
 use crate::{Result, Tensor};
 
 impl Tensor {
@@ -95,16 +96,28 @@ impl Tensor {
         target.shallow_clone()
     }
 
+    #[inline]
+    fn check_distinct_slots(&self) -> Result<()> {
+        ensure!(
+            !self.layout().repeats_slots(),
+            "shape {:?} with strides {:?} has several elements in one slot, so a write is ambiguous; clone() it first",
+            self.dims(),
+            self.strides()
+        );
+        Ok(())
+    }
+
+    /// Meets whatever would stop a write or make it wait, for a change of several tensors that must not stop midway.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.check_distinct_slots()?;
+        Locks::new([(self.raw_storage(), Access::Write)].into_iter()).map(drop)
+    }
+
     /// Panics unless a result computed from `sources` can be written here. Says whether to record the write.
     #[track_caller]
     pub(super) fn check_destination(&self, op: &str, sources: &[Arg]) -> bool {
         let shape = self.dims();
-        assert!(
-            !self.layout().repeats_slots(),
-            "{op}: shape {shape:?} with strides {:?} has several elements in one slot, so a write is \
-             ambiguous; clone() it first",
-            self.strides()
-        );
+        self.check_distinct_slots().or_panic(op);
         for source in sources.iter().filter_map(|source| source.tensor()) {
             let result = broadcast_shapes(shape, source.dims()).or_panic(op);
             assert!(

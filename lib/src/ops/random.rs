@@ -18,12 +18,41 @@ pub fn manual_seed(seed: u64) {
     *STREAM.lock().unwrap_or_else(PoisonError::into_inner) = Some((seed, 0));
 }
 
-/// The key of the next tensor.
-fn next_key() -> u64 {
+/// Where the random stream is now, as a tensor for a checkpoint.
+pub fn get_rng_state() -> Tensor {
+    let (seed, drawn) = advance(0);
+    Tensor::new([seed, drawn].map(u64::cast_signed))
+}
+
+/// Takes the random stream back to a [`get_rng_state`], so that dropout and shuffling go on as they would have.
+#[track_caller]
+pub fn set_rng_state(state: &Tensor) {
+    assert!(
+        state.dtype() == DType::I64 && state.dims() == [2],
+        "set_rng_state: {} does not come from get_rng_state",
+        state.describe()
+    );
+    let [seed, drawn] = [0, 1].map(|at| state.get::<i64>(at).cast_unsigned());
+    *STREAM.lock().unwrap_or_else(PoisonError::into_inner) = Some((seed, drawn));
+}
+
+/// Counts so many more tensors, and returns the stream's state.
+fn advance(tensors: u64) -> (u64, u64) {
     let mut stream = STREAM.lock().unwrap_or_else(PoisonError::into_inner);
     let (seed, drawn) = stream.get_or_insert_with(|| (RandomState::new().hash_one(()), 0));
-    *drawn += 1;
-    random_word(random_word(*seed, 0), *drawn)
+    *drawn = drawn.wrapping_add(tensors);
+    (*seed, *drawn)
+}
+
+/// The key that a seed stands for.
+pub(crate) fn seed_key(seed: u64) -> u64 {
+    random_word(seed, 0)
+}
+
+/// The key of the next tensor.
+pub(crate) fn next_key() -> u64 {
+    let (seed, drawn) = advance(1);
+    random_word(seed_key(seed), drawn)
 }
 
 impl Tensor {
@@ -80,7 +109,12 @@ impl Tensor {
     #[track_caller]
     fn shuffled(len: isize) -> Self {
         assert!(len >= 0, "randperm: the length {len} is negative");
-        let (order, key) = (Self::arange(len), next_key());
+        Self::permutation(len as usize, next_key())
+    }
+
+    #[track_caller]
+    pub(crate) fn permutation(len: usize, key: u64) -> Self {
+        let order = Self::arange(len);
         order.with_slice_mut(|order: &mut [i64]| {
             for last in (1..order.len()).rev() {
                 let word = u128::from(random_word(key, last as u64));

@@ -83,7 +83,7 @@ impl Tensor {
 
     #[cold]
     #[track_caller]
-    fn check_for_new_nan(&self, op: &str, inputs: &[&Tensor]) {
+    pub(crate) fn check_for_new_nan(&self, op: &str, inputs: &[&Tensor]) {
         if let Some(index) = self.first_nan()
             && inputs.iter().all(|input| input.first_nan().is_none())
         {

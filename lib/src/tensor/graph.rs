@@ -67,7 +67,13 @@ pub(crate) struct NodeState {
     pub rule: Option<Arc<Rule>>,
     pub grad: Option<Tensor>,
     pub retains_grad: bool,
+    pub hooks: Vec<Arc<Hook>>,
+    /// The name that a handle to this value was last given.
+    pub name: Option<Box<str>>,
 }
+
+/// Sees a node's gradient, and may give another in its place.
+pub(crate) type Hook = dyn Fn(&Tensor) -> Option<Tensor> + Send + Sync;
 
 /// The gradient of the input with the given number. It may keep the broadcast shape and dtype of the result.
 pub(crate) type Slope = dyn Fn(&Backward, usize) -> Tensor + Send + Sync;
@@ -248,7 +254,9 @@ impl Tensor {
         );
         let name = self.inner().name.clone();
         let leaf = Self::from_inner(Inner { name, ..self.alias(self.layout().clone(), false) });
-        leaf.set_node(Some(Node::new(None, &leaf, SmallVec::new(), None)));
+        let node = Node::new(None, &leaf, SmallVec::new(), None);
+        node.state().name = leaf.name().map(Box::from);
+        leaf.set_node(Some(node));
         leaf
     }
 

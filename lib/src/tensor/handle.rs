@@ -104,6 +104,10 @@ impl Tensor {
         self.0.storage.nbytes() >> self.0.dtype.size().trailing_zeros()
     }
 
+    pub(crate) fn is_same_handle(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Whether no other handle or view reaches this tensor's memory.
     pub(crate) fn is_unique(&self) -> bool {
         let base = self.0.history.base.as_ref();

@@ -103,7 +103,7 @@ impl Tensor {
     fn with_name(&self, name: &str) -> Self {
         let named =
             Self::from_inner(Inner { name: Some(name.into()), ..self.alias(self.layout().clone(), true) });
-        named.set_node(self.node());
+        named.set_node(self.node().inspect(|node| node.state().name = Some(name.into())));
         named
     }
 

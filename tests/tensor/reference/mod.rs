@@ -1,7 +1,9 @@
 //! Checks values, first derivatives and second derivatives against what real PyTorch computes.
 
 mod accuracy;
+mod functions;
 mod inputs;
+mod layers;
 mod networks;
 mod oracle;
 mod table;

@@ -82,6 +82,7 @@ def evaluate(code: str, inputs: list[torch.Tensor], order: int) -> list[torch.Te
     leaves = [tensor.requires_grad_() for tensor in inputs if order and tensor.is_floating_point()]
     names = {"torch": torch, "F": torch.nn.functional, **dict(zip("abcdefg", inputs, strict=False))}
     names.update(attention=attention, np=np, from_numpy=from_numpy, with_gaps=with_gaps, untied=untied)
+    names["to_float"] = lambda tensor: tensor if tensor.is_floating_point() else tensor.float()
     statements, _, expression = code.rpartition("\n")
     exec(statements, names)  # noqa: S102 (the code is in the tests beside this file)
     value = eval(expression, names)

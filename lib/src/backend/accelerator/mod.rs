@@ -25,6 +25,7 @@ use memory::{Lease, Memory};
 use order::{Use, Uses};
 
 use super::{Backend, Kernel, Operand};
+use crate::base::profiler;
 use crate::storage::{Access, Locks};
 use crate::{Device, Result, Storage};
 
@@ -49,6 +50,18 @@ pub(crate) struct Accelerator {
 pub(crate) enum Work {
     Kernel(Cow<'static, str>),
     Copy(Direction, usize),
+}
+
+impl Work {
+    /// `blocks` says whether the host waits for it.
+    fn profiled(&self, blocks: bool) -> profiler::Work {
+        match *self {
+            Self::Kernel(_) => profiler::Work::Custom,
+            Self::Copy(direction, nbytes) => {
+                profiler::Work::Transfer { is_upload: direction == Direction::Upload, nbytes, blocks }
+            }
+        }
+    }
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -121,7 +134,8 @@ impl Accelerator {
                 .try_for_each(|(storage, access)| self.uses(storage).order(*access, self, &lane))?;
         }
         self.busy.store(true, Ordering::Relaxed);
-        trace::work(self, &lane, &work, &mut || enqueue(&*lane.queue))?;
+        let queued = |_| trace::work(self, &lane, &work, &mut || enqueue(&*lane.queue));
+        profiler::measure(|| work.profiled(false), queued)?;
         if recorded {
             self.record_uses(&lane, storages)?;
         }
@@ -171,7 +185,7 @@ impl Accelerator {
 
     /// Blocks the host in `wait`, then reports a failure of the work that has run.
     pub fn block_on(&'static self, why: &'static str, wait: &dyn Fn() -> Result<()>) -> Result<()> {
-        trace::wait(self, why, wait)?;
+        profiler::measure(|| profiler::Work::Wait, |_| trace::wait(self, why, wait))?;
         self.return_adopted();
         self.driver.take_fault()
     }
@@ -219,12 +233,13 @@ impl Accelerator {
             Direction::Download => (Access::Read, "wait for download"),
         };
         // A driver may block in the copy itself, so that counts as waiting too.
-        self.block_on(why, &|| {
+        let copy = || {
             // SAFETY: the queue contract, and the lane is drained before the host's bytes are let go.
             let mut enqueue = |queue: &dyn Queue| unsafe { queue.copy(transfer) };
             let queued = self.submit(Work::Copy(direction, nbytes), &[(storage, access)], &mut enqueue);
             lane.queue.drain().and(queued)
-        })
+        };
+        profiler::measure(|| Work::Copy(direction, nbytes).profiled(true), |_| self.block_on(why, &copy))
     }
 }
 

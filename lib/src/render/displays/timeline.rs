@@ -175,7 +175,7 @@ fn tick_step(total: f64) -> f64 {
     [1.0, 2.0, 5.0].into_iter().find(|factor| total / (factor * unit) <= 8.0).unwrap_or(10.0) * unit
 }
 
-fn spell(time: Duration) -> String {
+pub(super) fn spell(time: Duration) -> String {
     let seconds = time.as_secs_f64();
     match seconds {
         0.0 => "0".into(),

@@ -107,6 +107,21 @@ pub(crate) fn header(content: &str) -> String {
     format!("<th style=\"{HEADER}\">{content}</th>")
 }
 
+/// A row of the user's text, of which the first `left` cells are aligned to the left, and a last cell of markup.
+pub(crate) fn row(cells: &[String], left: usize, last: &str) -> String {
+    let cell = |is_left: bool, content: &str| {
+        let align = if is_left { "left" } else { "right" };
+        format!("<td style=\"padding:1px 8px;white-space:pre;text-align:{align}\">{content}</td>")
+    };
+    let cells: String = cells.iter().enumerate().map(|(at, text)| cell(at < left, &escape(text))).collect();
+    format!("{ROW}{cells}{}</tr>", if last.is_empty() { String::new() } else { cell(true, last) })
+}
+
+/// As [`row`], for the heads of the columns.
+pub(crate) fn header_row(heads: &[String], left: usize) -> String {
+    row(heads, left, "").replacen(ROW, "<tr style=\"background:none;opacity:0.65\">", 1)
+}
+
 /// A block that flows beside its neighbours.
 pub(crate) fn beside(content: &str) -> String {
     format!("<div style=\"display:inline-block;vertical-align:top;margin:5px 16px 0 0\">{content}</div>")

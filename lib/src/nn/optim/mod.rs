@@ -1,11 +1,19 @@
-//! Optimisers and gradient clipping, with PyTorch's update rules.
+//! Optimisers, with PyTorch's update rules.
+
+mod clip;
+mod schedule;
+mod state;
+mod step;
 
 use std::sync::Arc;
+
+pub use clip::{clip_grad_norm, clip_grad_value};
+pub use schedule::Schedule;
+use step::{Rule, Slot};
 
 use crate::formula::{Formula, table};
 use crate::ops::Arg;
 use crate::ops::argument::tensor_list;
-use crate::ops::record::pause_recording;
 use crate::{Operand, Tensor, Tensors};
 
 /// Stochastic gradient descent.
@@ -22,8 +30,7 @@ use crate::{Operand, Tensor, Tensors};
 /// w.assert_close(Tensor::new([2.0f32]));
 /// ```
 pub struct Sgd {
-    /// Each with its velocity.
-    parameters: Vec<(Tensor, Option<Tensor>)>,
+    parameters: Vec<Slot>,
     lr: f64,
     momentum: f64,
     weight_decay: f64,
@@ -31,18 +38,12 @@ pub struct Sgd {
 
 /// Adam, which scales each element's step by the recent size of its gradient.
 pub struct Adam {
-    parameters: Vec<(Tensor, Option<Moments>)>,
+    parameters: Vec<Slot>,
     lr: f64,
     betas: (f64, f64),
     eps: f64,
     weight_decay: f64,
     decoupled_decay: f64,
-}
-
-struct Moments {
-    steps: i32,
-    mean: Tensor,
-    square: Tensor,
 }
 
 macro_rules! optimiser {
@@ -56,7 +57,7 @@ macro_rules! optimiser {
 
             #[track_caller]
             fn checked(parameters: &dyn Tensors, lr: f64) -> Self {
-                let parameters = trainable(stringify!($name), parameters).into_iter().map(|tensor| (tensor, None));
+                let parameters = trainable(stringify!($name), parameters).into_iter().map(Slot::new);
                 let lr = not_negative("the learning rate", lr);
                 Self { parameters: parameters.collect(), lr, weight_decay: 0.0, $($field: $default),* }
             }
@@ -82,17 +83,15 @@ macro_rules! optimiser {
 
             /// Forgets the gradient of each parameter.
             pub fn zero_grad(&self) {
-                self.parameters.iter().for_each(|(parameter, _)| parameter.zero_grad());
+                self.parameters.iter().for_each(|slot| slot.parameter.zero_grad());
             }
 
+            /// Moves each parameter that has a gradient, in place. If this fails or is interrupted, either all of
+            /// them have moved or none has.
             #[track_caller]
-            fn check_has_gradients(&self) {
-                assert!(
-                    self.parameters.iter().any(|(parameter, _)| parameter.grad().is_some()),
-                    "{}::step: no parameter has a gradient. Call backward after zero_grad and before step; if the \
-                     parameters have been made anew, so must the optimiser be",
-                    stringify!($name)
-                );
+            pub fn step(&mut self) {
+                let op = concat!(stringify!($name), "::step");
+                self.parameters = step::take(op, self, &self.parameters, self.weight_decay);
             }
         }
 
@@ -117,20 +116,19 @@ impl Sgd {
         self.momentum = not_negative("the momentum", momentum);
         self
     }
+}
 
-    /// Moves each parameter that has a gradient, in place.
-    #[track_caller]
-    pub fn step(&mut self) {
-        self.check_has_gradients();
-        let _paused = pause_recording();
-        for (parameter, velocity) in &mut self.parameters {
-            let Some(mut step) = decayed_gradient(parameter, self.weight_decay) else { continue };
-            if self.momentum != 0.0 {
-                let velocity = velocity.get_or_insert_with(|| step.zeros_like().widened());
-                step = update(&table::MUL_ADD, &[velocity.arg(), self.momentum.arg(), step.arg()]);
-            }
-            update(&table::ADD_SCALED, &[parameter.arg(), step.arg(), (-self.lr).arg()]);
-        }
+impl Rule for Sgd {
+    fn buffers(&self) -> usize {
+        usize::from(self.momentum != 0.0)
+    }
+
+    fn apply(&self, Slot { parameter, buffers, .. }: &Slot, gradient: &Tensor) {
+        let step = match buffers.first().filter(|_| self.momentum != 0.0) {
+            Some(velocity) => update(&table::MUL_ADD, &[velocity.arg(), self.momentum.arg(), gradient.arg()]),
+            None => gradient.shallow_clone(),
+        };
+        update(&table::ADD_SCALED, &[parameter.arg(), step.arg(), (-self.lr).arg()]);
     }
 }
 
@@ -162,76 +160,30 @@ impl Adam {
         self.decoupled_decay = not_negative("the weight decay", decay);
         self
     }
-
-    /// Moves each parameter that has a gradient, in place.
-    #[track_caller]
-    pub fn step(&mut self) {
-        self.check_has_gradients();
-        let _paused = pause_recording();
-        let (mean_beta, square_beta) = self.betas;
-        for (parameter, moments) in &mut self.parameters {
-            let Some(gradient) = decayed_gradient(parameter, self.weight_decay) else { continue };
-            let zeros = || gradient.zeros_like().widened();
-            let Moments { steps, mean, square } =
-                moments.get_or_insert_with(|| Moments { steps: 0, mean: zeros(), square: zeros() });
-            *steps = steps.saturating_add(1);
-            if self.decoupled_decay != 0.0 {
-                parameter.mul_(1.0 - self.lr * self.decoupled_decay);
-            }
-            update(&table::LERP, &[mean.arg(), gradient.arg(), (1.0 - mean_beta).arg()]);
-            update(&table::LERP_SQUARE, &[square.arg(), gradient.arg(), (1.0 - square_beta).arg()]);
-            // Both bias corrections are folded into the two scalars.
-            let correction = (1.0 - square_beta.powi(*steps)).sqrt();
-            let (rate, eps) = (self.lr * correction / (1.0 - mean_beta.powi(*steps)), self.eps * correction);
-            update(&table::ADAM_STEP, &[parameter.arg(), mean.arg(), square.arg(), rate.arg(), eps.arg()]);
-        }
-    }
 }
 
-/// Scales the gradients so that their joint Euclidean length is `max_norm` at most, and returns what it was.
-#[track_caller]
-pub fn clip_grad_norm(parameters: impl Tensors, max_norm: f64) -> f64 {
-    #[track_caller]
-    fn clip(parameters: &dyn Tensors, max_norm: f64) -> f64 {
-        let _paused = pause_recording();
-        let gradients: Vec<_> =
-            trainable("clip_grad_norm", parameters).iter().filter_map(Tensor::grad).collect();
-        let norm =
-            gradients.iter().map(|gradient| gradient.widened().norm().item::<f64>()).fold(0.0, f64::hypot);
-        let scale = not_negative("the largest norm", max_norm) / (norm + 1e-6);
-        if scale < 1.0 {
-            gradients.iter().for_each(|gradient| _ = gradient.mul_(scale));
-        }
-        norm
+impl Rule for Adam {
+    fn buffers(&self) -> usize {
+        2
     }
-    clip(&parameters, max_norm)
-}
 
-/// Limits each element of the gradients to `-limit..=limit`.
-#[track_caller]
-pub fn clip_grad_value(parameters: impl Tensors, limit: f64) {
-    #[track_caller]
-    fn clip(parameters: &dyn Tensors, limit: f64) {
-        let (_paused, limit) = (pause_recording(), not_negative("the limit", limit));
-        for gradient in trainable("clip_grad_value", parameters).iter().filter_map(Tensor::grad) {
-            gradient.clamp_(-limit, limit);
+    fn apply(&self, Slot { parameter, buffers, steps }: &Slot, gradient: &Tensor) {
+        let ((mean_beta, square_beta), mean, square) = (self.betas, &buffers[0], &buffers[1]);
+        if self.decoupled_decay != 0.0 {
+            parameter.mul_(1.0 - self.lr * self.decoupled_decay);
         }
+        update(&table::LERP, &[mean.arg(), gradient.arg(), (1.0 - mean_beta).arg()]);
+        update(&table::LERP_SQUARE, &[square.arg(), gradient.arg(), (1.0 - square_beta).arg()]);
+        // Both bias corrections are folded into the two scalars.
+        let correction = (1.0 - square_beta.powi(*steps)).sqrt();
+        let (rate, eps) = (self.lr * correction / (1.0 - mean_beta.powi(*steps)), self.eps * correction);
+        update(&table::ADAM_STEP, &[parameter.arg(), mean.arg(), square.arg(), rate.arg(), eps.arg()]);
     }
-    clip(&parameters, limit);
 }
 
 #[track_caller]
 fn update(formula: &'static Formula, args: &[Arg]) -> Tensor {
     Tensor::apply_in_place("step", formula, args)
-}
-
-#[track_caller]
-fn decayed_gradient(parameter: &Tensor, decay: f64) -> Option<Tensor> {
-    let gradient = parameter.grad()?;
-    if decay == 0.0 {
-        return Some(gradient);
-    }
-    Some(Tensor::apply("step", &table::ADD_SCALED, &[gradient.arg(), parameter.arg(), decay.arg()]))
 }
 
 /// The parameters, if each can get a gradient of its own.
