@@ -15,7 +15,12 @@ from client import Kernel
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
-MODELS = ["reference::functions", "reference::layers::layers_have", "modules::a_resumed"]
+MODELS = [
+    "reference::functions",
+    "reference::networks",
+    "reference::layers::layers_have",
+    "modules::a_resumed",
+]
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is for Linux")
 
@@ -43,6 +48,13 @@ def gpu(emulator):
 def test_the_table_of_ops_on_sim():
     env = {**os.environ, "TENSORBOOK_TEST_DEVICE": "sim"}
     rust_tests("tensor", "reference::table", "reference::training", *MODELS, env=env)
+
+
+@pytest.mark.parametrize("level", ["avx2", "baseline"])
+def test_the_cpu_kernels_with_older_instructions(level):
+    """These levels also stand for a CPU that cannot multiply bf16."""
+    env = {**os.environ, "TENSORBOOK_SIMD": level, "TENSORBOOK_THREADS": "3"}
+    rust_tests("tensor", "reference::kernels", env=env)
 
 
 def test_the_table_of_ops_and_the_device_tests_on_cuda(gpu):

@@ -11,8 +11,17 @@ pub(crate) enum Fused {
     StandardizeSlope { len: usize, eps: f64 },
     /// `[result, the other two in the order of Part]`: one part of a convolution.
     Conv(Conv, Part),
-    /// `[output, positions, input]`: the first largest of each window, and as `I64` its place in its plane.
+    /// `[output, input]`: the largest value of each window.
     MaxPool(Windows),
+    /// `[output, positions, input]`: the first largest of each window, and as `I64` its place in its plane. A window
+    /// has 2²⁴ taps at most.
+    MaxPoolWithPositions(Windows),
+    /// `[output, queries, keys, values]`, and for a bias two more: its matrices, and as `I64` the number of the one
+    /// for each head. If a row of the output has room, it ends with the log of the sum of `exp(scores)`.
+    Attention(Attention),
+    /// `[gradients, queries, keys, values, output with those logs, gradient of the output]`, and a bias as above.
+    /// For each head come the gradients of its queries, keys and values, one after another.
+    AttentionGradients(Attention),
     /// `[indices, mask]`, `I64` and `Bool`: the index of each place where the mask is set, as far as there is room.
     Nonzero,
 }
@@ -32,14 +41,6 @@ impl Slide {
     /// How many places a window spans, with the gaps between its taps.
     pub fn reach(&self) -> usize {
         self.dilation * (self.kernel - 1) + 1
-    }
-
-    /// The outputs whose window has `tap` inside the input, and where that tap is for the first of them.
-    pub fn inside(&self, tap: usize) -> (std::ops::Range<usize>, usize) {
-        let reach = tap * self.dilation;
-        let first = self.padding.saturating_sub(reach).div_ceil(self.stride).min(self.output);
-        let end = (self.input + self.padding).saturating_sub(reach).div_ceil(self.stride);
-        (first..end.clamp(first, self.output), (first * self.stride + reach).saturating_sub(self.padding))
     }
 }
 
@@ -63,7 +64,23 @@ pub(crate) struct Conv {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Part {
     Input,
-    /// Comes as partial sums over pieces of the batch, along an extra first axis.
     Weight,
     Output,
+}
+
+/// The sizes and settings of attention. No size is 0.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Attention {
+    /// The heads of all items of the batch.
+    pub heads: usize,
+    pub queries: usize,
+    pub keys: usize,
+    /// The length of a query and of a key.
+    pub width: usize,
+    /// The length of a value.
+    pub outputs: usize,
+    /// The rows of a matrix of the bias: one for each query, or one for all.
+    pub bias_rows: usize,
+    pub scale: f64,
+    pub is_causal: bool,
 }

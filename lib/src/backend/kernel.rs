@@ -102,7 +102,7 @@ impl Indexed {
 impl Kernel {
     /// How many of the operands are written.
     pub fn outputs(&self) -> usize {
-        if let Self::Fused(Fused::MaxPool(_)) = self { 2 } else { 1 }
+        if let Self::Fused(Fused::MaxPoolWithPositions(_)) = self { 2 } else { 1 }
     }
 
     /// What to blame if it fails.

@@ -44,6 +44,15 @@ fn detect() -> Level {
     Level::Baseline
 }
 
+/// Whether the level is AVX-512, on a CPU that can also multiply bf16 values.
+#[inline]
+pub(crate) fn has_bf16() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return level() == Level::Avx512 && std::arch::is_x86_feature_detected!("avx512bf16");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// Runs `body` compiled for [`level`]. Only what is inlined into it benefits, so mark the closure and the
 /// functions that it calls `#[inline(always)]`.
 #[inline(always)]

@@ -1,9 +1,11 @@
 //! Scaled dot-product attention.
 
+use crate::backend::{Attention, Fused, Kernel};
 use crate::base::error::OrPanic;
 use crate::layout::broadcast_shapes;
 use crate::ops::argument::check_devices;
-use crate::{DType, Tensor};
+use crate::ops::record::input;
+use crate::{DType, Layout, Tensor, is_grad_enabled};
 
 const OP: &str = "scaled_dot_product_attention";
 
@@ -79,6 +81,11 @@ impl Tensor {
         let bias = mask.map(|mask| mask.as_score_bias(&scores, query.dtype()));
         let scoring =
             Scoring { scale: scale.unwrap_or(1.0 / (query.size(-1).max(1) as f64).sqrt()), is_causal };
+        // The kernel fills its vectors with queries. With few of them, the scores are few too.
+        let can_fuse = [&query, &key, &value].iter().all(|tensor| tensor.can_fuse()) && query.size(-2) > 4;
+        if can_fuse && dropout_rate == 0.0 && !bias.as_ref().is_some_and(Self::is_recorded) {
+            return scoring.fused(&batch, [&query, &key, &value], bias).to(dtype);
+        }
         scoring.weights(&query, &key, bias.as_ref()).dropout(dropout_rate, true).product(OP, &value).to(dtype)
     }
 
@@ -117,6 +124,72 @@ impl Tensor {
 }
 
 impl Scoring {
+    /// Attention by the device's own kernel, which stores no scores.
+    #[track_caller]
+    fn fused(self, batch: &[usize], inputs: [&Tensor; 3], bias: Option<Tensor>) -> Tensor {
+        let in_batch = |rows: usize, cols: usize| [batch, &[rows, cols]].concat();
+        let (queries, keys, width, outputs) =
+            (inputs[0].size(-2), inputs[1].size(-2), inputs[0].size(-1), inputs[2].size(-1));
+        let query = inputs[0].expand(in_batch(queries, width)).contiguous();
+        let key = inputs[1].expand(in_batch(keys, width)).contiguous();
+        let value = inputs[2].expand(in_batch(keys, outputs)).contiguous();
+        let is_recorded = inputs.iter().any(|input| input.is_recorded());
+        let bias_operands = bias.as_ref().map_or(Vec::new(), |bias| bias_operands(bias, batch, keys));
+        let bias_rows = bias_operands.first().map_or(1, |matrices| matrices.size(-2));
+        let (heads, Self { scale, is_causal }) = (batch.iter().product(), self);
+        let sizes = Attention { heads, queries, keys, width, outputs, bias_rows, scale, is_causal };
+
+        let operands: Vec<&Tensor> = [&query, &key, &value].into_iter().chain(&bias_operands).collect();
+        let kept =
+            query.blank(&in_batch(queries, outputs + usize::from(is_recorded)), query.dtype()).or_panic(OP);
+        let kept = kept.written_by(&Kernel::Fused(Fused::Attention(sizes)), &operands).or_panic(OP);
+        if !is_recorded {
+            return kept;
+        }
+
+        // One kernel gives all three gradients, so the graph has one node that stands for the three inputs together.
+        let lens = [queries * width, keys * width, keys * outputs];
+        let joined = query.new_zeros([1]).expand([heads, lens.iter().sum()]).detach();
+        let joined = joined.record(OP, &[&query, &key, &value], &[], move |backward, at| {
+            backward.grad.narrow(1, lens[..at].iter().sum::<usize>(), lens[at]).reshape(backward.shape(at))
+        });
+        let saved = [&joined, &query.detach(), &key.detach(), &value.detach()];
+        kept.narrow(-1, 0, outputs).clone().record(
+            OP,
+            &saved,
+            &[input(1) | input(2) | input(3)],
+            move |backward, _| {
+                if is_grad_enabled() {
+                    let gradients =
+                        self.gradients([&query, &key, &value], bias_operands.first(), backward.grad);
+                    return Tensor::cat(gradients.map(|gradient| gradient.reshape((heads, -1))), 1);
+                }
+                let gradient = backward.grad.contiguous();
+                let operands: Vec<&Tensor> =
+                    [&query, &key, &value, &kept, &gradient].into_iter().chain(&bias_operands).collect();
+                let gradients = query.blank(backward.shape(0), query.dtype()).or_panic(OP);
+                gradients.written_by(&Kernel::Fused(Fused::AttentionGradients(sizes)), &operands).or_panic(OP)
+            },
+        )
+    }
+
+    /// The gradients of the three inputs as recorded ops, for a second derivative.
+    fn gradients(
+        self,
+        [query, key, value]: [&Tensor; 3],
+        bias: Option<&Tensor>,
+        gradient: &Tensor,
+    ) -> [Tensor; 3] {
+        let weights = self.weights(query, key, bias);
+        let of_weights = gradient.matmul(value.transpose(-1, -2));
+        let of_products = (&of_weights - (&of_weights * &weights).sum_keepdim(-1)) * &weights * self.scale;
+        [
+            of_products.matmul(key),
+            of_products.transpose(-1, -2).matmul(query),
+            weights.transpose(-1, -2).matmul(gradient),
+        ]
+    }
+
     /// The whole matrix of attention weights.
     #[track_caller]
     fn weights(self, query: &Tensor, key: &Tensor, bias: Option<&Tensor>) -> Tensor {
@@ -135,4 +208,17 @@ impl Scoring {
         let sees_nothing = scores.eq(f64::NEG_INFINITY).all_keepdim(-1);
         scores.masked_fill(&sees_nothing, 0).softmax(-1).masked_fill(&sees_nothing, 0)
     }
+}
+
+/// A bias as the kernel takes it: its matrices with a column for each key, and the number of the one for each head.
+#[track_caller]
+fn bias_operands(bias: &Tensor, batch: &[usize], keys: usize) -> Vec<Tensor> {
+    let mut shape = [&vec![1; batch.len() + 2 - bias.ndim()], bias.dims()].concat();
+    shape[batch.len() + 1] = keys;
+    let own_batch = &shape[..batch.len()];
+    let numbers = Tensor::arange(own_batch.iter().product::<usize>()).view(own_batch).expand(batch);
+    // A copy, so that a later change of the caller's mask cannot reach the backward pass.
+    let matrices =
+        bias.detach().expand(&shape).copy_as(Layout::contiguous(&shape).or_panic(OP), bias.dtype());
+    vec![matrices.or_panic(OP), numbers.contiguous().to(bias.device())]
 }

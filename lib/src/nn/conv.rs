@@ -8,9 +8,6 @@ use crate::ops::argument::check_devices;
 use crate::ops::record::{input, pause_recording};
 use crate::{Result, Tensor, s};
 
-/// The most partial sums of a weight's gradient. It is fixed, so the result does not depend on the threads.
-const MAX_PIECES: usize = 8;
-
 /// Which convolution a caller asked for.
 #[derive(Clone, Copy)]
 enum Kind<'a> {
@@ -244,12 +241,9 @@ fn launch(conv: Conv, part: Part, [first, second]: [&Tensor; 2]) -> Result<Tenso
     let Conv { batch, groups, inputs, outputs, windows: [down, across] } = conv;
     let shape: &[usize] = match part {
         Part::Input => &[batch, groups * inputs, down.input, across.input],
-        Part::Weight => &[batch.min(MAX_PIECES), groups * outputs, inputs, down.kernel, across.kernel],
+        Part::Weight => &[groups * outputs, inputs, down.kernel, across.kernel],
         Part::Output => &[batch, groups * outputs, down.output, across.output],
     };
     let (dtype, kernel) = (first.dtype(), Kernel::Fused(Fused::Conv(conv, part)));
-    let result = first
-        .blank(shape, dtype)?
-        .written_by(&kernel, &[&first.packed_as(dtype)?, &second.packed_as(dtype)?])?;
-    Ok(if part == Part::Weight { result.sum_dim(0) } else { result })
+    first.blank(shape, dtype)?.written_by(&kernel, &[&first.packed_as(dtype)?, &second.packed_as(dtype)?])
 }

@@ -174,15 +174,19 @@ impl Tensor {
     #[track_caller]
     fn max_pooled(&self, op: &'static str, windows @ [down, across]: Windows) -> Self {
         let shape = [&self.dims()[..self.ndim() - 2], &[down.output, across.output]].concat();
-        if !(self.can_fuse() && self.dtype().is_float()) {
+        if !(self.can_fuse() && self.dtype().is_float() && down.kernel * across.kernel <= 1 << 24) {
             let lowest = if self.dtype().is_float() { f64::NEG_INFINITY } else { self.lowest_integer() };
             return self.windows(windows, lowest).flatten_dims(-2, -1).first_largest(op);
         }
-        let (compute, kernel) = (self.dtype().compute(), Kernel::Fused(Fused::MaxPool(windows)));
-        let (images, places) =
-            (self.packed_as(compute).or_panic(op), self.blank(&shape, DType::I64).or_panic(op));
+        let images = self.packed_as(self.dtype().compute()).or_panic(op);
+        let pooled = self.blank(&shape, images.dtype()).or_panic(op);
+        if !self.is_recorded() {
+            let pooled = pooled.written_by(&Kernel::Fused(Fused::MaxPool(windows)), &[&images]);
+            return pooled.or_panic(op).to(self.dtype());
+        }
+        let places = self.blank(&shape, DType::I64).or_panic(op);
         let pooled =
-            self.blank(&shape, compute).and_then(|pooled| pooled.written_by(&kernel, &[&places, &images]));
+            pooled.written_by(&Kernel::Fused(Fused::MaxPoolWithPositions(windows)), &[&places, &images]);
         let pooled = pooled.or_panic(op).record(op, &[self, &places], &[input(1)], move |backward, _| {
             let (planes, shape) = (|images: &Self| images.flatten_dims(-2, -1), backward.shape(0));
             let flat = [&shape[..shape.len() - 2], &[down.input * across.input]].concat();

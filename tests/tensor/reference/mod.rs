@@ -3,6 +3,7 @@
 mod accuracy;
 mod functions;
 mod inputs;
+mod kernels;
 mod layers;
 mod networks;
 mod oracle;

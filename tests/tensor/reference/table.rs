@@ -221,27 +221,6 @@ fn an_axis_of_a_single_value() {
     check(&rows, &[&[Any(&[]), Below(1, &[])]]);
 }
 
-/// Every edge of the register tiles and cache blocks, on each path that the strides choose.
-#[test]
-fn products_of_many_sizes() {
-    let rng = &mut Rng::with_seed(4);
-    for _ in 0..120 {
-        let dtype = [DType::F32, DType::F64][rng.usize(..2)];
-        let mut sizes =
-            [(); 3].map(|()| [rng.usize(1..5), rng.usize(5..30), rng.usize(30..90)][rng.usize(..3)]);
-        sizes[rng.usize(..3)] *= rng.usize(1..12);
-        let mut matrix = |rows: usize, cols: usize| {
-            let (values, flipped) =
-                (Tensor::from_fn([rows + 1, cols + 1], |_| rng.i8(-9..10)).to(dtype), rng.bool());
-            let values = if flipped { values.t().contiguous().t() } else { values };
-            values.to(crate::device()).slice(s![1.., 1..])
-        };
-        let (a, b) = (matrix(sizes[0], sizes[1]), matrix(sizes[1], sizes[2]));
-        let expected = super::oracle::pytorch("a @ b", &[a.clone(), b.clone()], 0).unwrap();
-        assert!(a.matmul(&b) == expected[0], "{dtype} {:?} x {:?}", a.layout(), b.layout());
-    }
-}
-
 #[test]
 fn in_place() {
     let rows = rows! { [a, b]

@@ -16,6 +16,7 @@ mod gemm;
 mod index;
 mod map;
 mod matmul;
+mod prefetch;
 mod random;
 mod reduce;
 mod runs;
@@ -26,6 +27,8 @@ mod strided;
 mod tile;
 mod transpose;
 mod vector;
+mod view;
+mod workspace;
 
 use super::{Backend, Kernel, Operand};
 use crate::{Result, Storage};
@@ -89,6 +92,10 @@ impl Backend for Cpu {
     }
 
     fn runs_fused(&self) -> bool {
+        true
+    }
+
+    fn multiplies_halves(&self) -> bool {
         true
     }
 

@@ -1,7 +1,8 @@
 //! Folds one dense run of floats to a number, in an order that is the same for every instruction set.
 
 use super::combine::{Combine, Sum, Value};
-use super::vector::{Vector, Vectorized, prefetch, with_vector};
+use super::prefetch::prefetch;
+use super::vector::{Vector, Vectorized, with_vector};
 
 /// Shorter runs are quicker one value at a time.
 const SHORT: usize = 8;

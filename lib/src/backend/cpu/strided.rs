@@ -93,6 +93,10 @@ unsafe fn copy_words<T: Copy>(mut target: Grid<T>, mut source: Grid<T>, extent: 
         if target.col_stride == 1 && source.row_stride == 1 && transpose::copy(target, source, rows, cols) {
             return;
         }
+        let has_dense_columns = target.row_stride == 1 && target.col_stride != 1 && source.col_stride == 1;
+        if has_dense_columns && transpose::copy(target.transposed(), source.transposed(), cols, rows) {
+            return;
+        }
         if cols < TINY_ROW && rows > cols && (cols == 1 || (target.col_stride, source.col_stride) != (1, 1)) {
             (target, source, rows, cols) = (target.transposed(), source.transposed(), cols, rows);
         }

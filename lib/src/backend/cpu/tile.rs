@@ -58,6 +58,15 @@ impl Tile {
         Self { start: self.start.wrapping_offset(slots * self.dtype.size() as isize), ..self }
     }
 
+    /// The part from an element on.
+    pub fn corner(self, row: usize, col: usize) -> Self {
+        self.shifted(row as isize * self.row_stride + col as isize * self.col_stride)
+    }
+
+    pub fn transposed(self) -> Self {
+        Self { row_stride: self.col_stride, col_stride: self.row_stride, ..self }
+    }
+
     pub fn row(self, row: usize) -> *mut u8 {
         self.shifted(row as isize * self.row_stride).start
     }

@@ -1,25 +1,22 @@
 //! Kernels that do in one pass over memory what their composed forms do in several.
 
+mod attention;
 mod conv;
 mod pool;
 mod rows;
+mod sampling;
+mod stencil;
 
 use super::combine::Value;
-use super::strided::Grid;
 use super::vector::Vectorized;
 use crate::DType;
-use crate::backend::{Fused, Operand, Windows};
+use crate::backend::{Fused, Operand};
 
 /// `f32` or `f64`, with all that kernels do with them.
 trait Real: Vectorized + Value {}
 
 impl Real for f32 {}
 impl Real for f64 {}
-
-/// The same tap of each window, from the one at `first`.
-fn sampling<T>(first: *const T, [down, across]: &Windows) -> Grid<T> {
-    Grid { col_stride: across.stride as isize, ..Grid::rows(first, down.stride * across.input) }
-}
 
 pub fn launch(fused: &Fused, operands: &[Operand]) {
     match operands[0].array().dtype {
@@ -42,7 +39,24 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
                 rows::standardize_slope(output(), input(1), input(2), len, eps)
             }
             Fused::Conv(conv, part) => conv::run(&conv, part, output(), input(1), input(2)),
-            Fused::MaxPool(windows) => pool::max_pool(&windows, output(), operands[1].values_mut(), input(2)),
+            Fused::MaxPool(windows) => pool::max_pool(&windows, output(), input(1)),
+            Fused::MaxPoolWithPositions(windows) => {
+                pool::max_pool_with_positions(&windows, output(), operands[1].values_mut(), input(2));
+            }
+            Fused::Attention(sizes) => {
+                let bias = (operands.len() > 4).then(|| (input(4), operands[5].values()));
+                attention::forward(&sizes, output(), [input(1), input(2), input(3)], bias);
+            }
+            Fused::AttentionGradients(sizes) => {
+                let bias = (operands.len() > 6).then(|| (input(6), operands[7].values()));
+                attention::backward(
+                    &sizes,
+                    output(),
+                    [input(1), input(2), input(3)],
+                    bias,
+                    [input(4), input(5)],
+                );
+            }
             Fused::Nonzero => {
                 nonzero(operands[0].values_mut(), operands[1].values(), operands[1].array().layout.shape())
             }
