@@ -5,6 +5,7 @@ mod cell;
 pub mod compile;
 mod digest;
 pub mod evaluator;
+pub mod export;
 pub mod install;
 pub mod installation;
 pub mod interrupt;

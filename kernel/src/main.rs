@@ -10,7 +10,7 @@ use tensorbook_kernel::evaluator::Evaluator;
 use tensorbook_kernel::install;
 use tensorbook_kernel::installation::Installation;
 use tensorbook_kernel::interrupt::Interrupt;
-use tensorbook_kernel::{compile, jupyter, runner};
+use tensorbook_kernel::{compile, export, jupyter, runner};
 
 /// Syntax trees are walked and dropped recursively, and a long chain of operators is a deep one.
 const STACK: usize = 1 << 30;
@@ -40,6 +40,8 @@ enum Command {
     Doctor,
     /// Runs notebooks and compares their outputs with the saved ones
     Test(runner::Options),
+    /// Writes a notebook as a Cargo project
+    Export(export::Options),
     /// Runs the kernel (Jupyter calls this)
     Kernel { connection_file: PathBuf },
 }
@@ -60,6 +62,7 @@ fn run() -> Result<ExitCode> {
         Command::Install(options) => install::install(options, &BUNDLED)?,
         Command::Warm { paths } => install::warm(&paths)?,
         Command::Uninstall { prefix } => install::uninstall(prefix)?,
+        Command::Export(options) => export::run(options, &BUNDLED)?,
         Command::Doctor => return install::doctor::run(),
         Command::Test(options) => return Ok(runner::run(options)),
         Command::Kernel { connection_file } => {

@@ -92,12 +92,25 @@ def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
     assert [path for path in home.rglob("*") if not path.is_dir() or "tensorbook" in path.name] == []
 
 
-def test_from_git(repository, tmp_path, monkeypatch):
+def sources(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_from_git(repository, tmp_path):
     programs = tmp_path / "programs"
     source = ["--git", repository.as_uri(), "tensorbook-kernel"]
     run(*INSTALL, *source, "--root", programs)
     shutil.rmtree(repository)
-    check_install_use_and_uninstall(programs, tmp_path, monkeypatch)
+    assert (programs / "bin/tensorbook-assist").exists()
+    # The next test builds a runtime from the source that such a program carries. `export` shows that source.
+    (programs / "lib").symlink_to(ROOT / "target/installed/lib")
+    run(programs / "bin/tensorbook", "export", LESSON, tmp_path / "project")
+    manifests = sorted((tmp_path / "project/vendor").glob("*/**/Cargo.toml"))
+    assert len(manifests) >= 2
+    for manifest in manifests:
+        original = ROOT / manifest.relative_to(tmp_path / "project/vendor")
+        assert manifest.read_text() == original.read_text()
+        assert sources(manifest.with_name("src")) == sources(original.with_name("src"))
 
 
 def test_from_the_package(repository, tmp_path, monkeypatch):
@@ -112,7 +125,7 @@ def test_from_the_package(repository, tmp_path, monkeypatch):
     check_install_use_and_uninstall(programs, tmp_path, monkeypatch)
 
 
-def test_a_new_project_builds_a_lesson(repository, tmp_path):
+def test_a_new_project_compiles_a_lesson(repository, tmp_path):
     project = tmp_path / "project"
     run("cargo", "new", "--quiet", project)
     run("cargo", "add", "--quiet", "--git", repository.as_uri(), "tensorbook", cwd=project)
@@ -122,8 +135,6 @@ def test_a_new_project_builds_a_lesson(repository, tmp_path):
     parts = [cell.source.rpartition("\n") for cell in cells]
     body = "".join(f"{statements}\ndisplay(&{shown});\n" for statements, _, shown in parts)
     (project / "src/main.rs").write_text(f"use tensorbook::prelude::*;\nfn main() {{\n{body}}}\n")
-    printed = run("cargo", "run", "--quiet", *SHARED_TARGET, cwd=project)
     assert len(cells) >= 5
-    for cell in cells:
-        # Only a notebook knows the names of variables, which come first.
-        assert cell.outputs[0].data["text/plain"].splitlines()[-1] in printed
+    # With the newest versions of the library's dependencies. test_export.py runs the lessons as programs.
+    run("cargo", "check", "--quiet", *SHARED_TARGET, cwd=project)

@@ -13,7 +13,7 @@ mod plan;
 mod rewrite;
 mod variables;
 
-pub use definition::Kind;
+pub use definition::{Definition, Kind};
 pub use definitions::Definitions;
 pub use generate::{Unit, generate};
 pub use parse::{Cell, Completeness, Ending, ParseError, completeness, open_brackets};

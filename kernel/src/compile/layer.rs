@@ -99,6 +99,13 @@ impl Layer {
         })
     }
 
+    /// Leaves only the crates that a Cargo project with these dependencies could name.
+    pub fn keep_only_direct_crates(&mut self) -> Result<()> {
+        let direct = wrapper::direct_crates(self.lock_file.parent().context("a file has a folder")?)?;
+        self.crates.retain(|name, _| direct.contains_key(name));
+        Ok(())
+    }
+
     pub fn flags(&self) -> Vec<OsString> {
         self.crates
             .iter()

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use folders::Scratch;
 pub use layer::Layer;
-pub use runtime::Runtime;
+pub use runtime::{BUILT_IN, Runtime};
 pub use toolchain::Toolchain;
 
 use crate::digest::digest;

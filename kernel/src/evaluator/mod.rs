@@ -1,7 +1,7 @@
 //! Rust as a Jupyter language: a notebook's state, and what each request does to it.
 
 mod build;
-mod commands;
+pub(crate) mod commands;
 mod failure;
 mod help;
 mod progress;

@@ -4,7 +4,7 @@ pub mod doctor;
 mod rust;
 mod setup;
 mod shared;
-mod source;
+pub(crate) mod source;
 
 pub use setup::{Options, install, uninstall};
 pub use shared::warm;

@@ -26,6 +26,8 @@ pub struct Notebook {
     pub metadata: Value,
     /// The code cells that hold any code.
     pub cells: Vec<Cell>,
+    /// The number and the text of each Markdown cell.
+    pub prose: Vec<(usize, String)>,
 }
 
 pub struct Cell {
@@ -70,12 +72,13 @@ impl Notebook {
             None => bail!("it is not a notebook: it has no `nbformat`"),
         }
         ensure!(root.fields.contains_key("cells"), "it has no `cells`");
-        let mut cells = Vec::new();
+        let (mut cells, mut prose) = (Vec::new(), Vec::new());
         for (number, raw) in (1..).zip(root.list(&text, "cells")?) {
             cells.extend(read_cell(&text, raw, number).with_context(|| format!("cell {number} is broken"))?);
+            prose.extend(read_prose(&text, raw).map(|source| (number, source)));
         }
         let metadata = root.get(&text, "metadata")?.unwrap_or_default();
-        Ok(Self { path: path.to_owned(), text, metadata, cells })
+        Ok(Self { path: path.to_owned(), text, metadata, cells, prose })
     }
 
     /// Replaces the file in one step, so that a crash leaves either the old one or the new.
@@ -145,6 +148,12 @@ fn read_cell(text: &str, raw: &RawValue, number: usize) -> Result<Option<Cell>> 
     let metadata = object.get(text, "metadata")?.unwrap_or_default();
     let execution_count = object.get(text, "execution_count")?;
     Ok(Some(Cell { number, source, metadata, execution_count, outputs, object, result_counts }))
+}
+
+fn read_prose(text: &str, raw: &RawValue) -> Option<String> {
+    let object = Object::parse(text, raw).ok()?;
+    let Multiline(source) = object.get(text, "source").ok()??;
+    (object.get::<String>(text, "cell_type").ok()?? == "markdown").then_some(source)
 }
 
 fn explain_bad_json(text: &str, error: &serde_json::Error) -> anyhow::Error {
