@@ -169,7 +169,7 @@ def test_limits_refuse_and_long_cells_run(kernel):
     assert "4 MiB" in kernel.execute("1;" * 3_000_000).traceback
     assert kernel.run("".join(f"let v{i} = {i};\n" for i in range(300)) + "v0 + v299").result == "299"
     assert kernel.run("v150").result == "150"
-    assert kernel.run("vec![0u8; 9_000_000]").result.endswith("use println! to see it all)")
+    assert "use println! to see it all)" in kernel.run("vec![0u8; 9_000_000]").result[-100:]
 
 
 def test_ipc_with_heartbeat_and_welcome(tmp_path):

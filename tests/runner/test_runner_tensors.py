@@ -21,6 +21,36 @@ fn bumped(x: &Tensor, row: usize, column: usize, by: f64) -> Tensor {
     copy
 }
 
+fn masked(side: usize, scale: f64, mask: f64) -> Tensor {
+    manual_seed(2);
+    (Tensor::randn([side, side]) * scale).masked_fill(&Tensor::ones([side, side]).triu(0).gt(0), mask)
+}
+
+/// The same product, summed in another order if `flip`.
+fn product(a: &Tensor, b: &Tensor, flip: bool) -> Tensor {
+    if flip { a.flip(1).clone().matmul(&b.flip(0).clone()) } else { a.matmul(b) }
+}
+
+/// An orthogonal matrix times its transpose: ones, and sums that cancel.
+fn identity(side: usize, flip: bool) -> Tensor {
+    manual_seed(3);
+    let v = Tensor::randn([side, 1]);
+    let q = Tensor::eye(side) - v.matmul(&v.t()) * 2.0 / (&v * &v).sum();
+    product(&q, &q.t(), flip)
+}
+
+/// Sums of centred values, each of which should be zero.
+fn cancelled(count: usize, flip: bool) -> Tensor {
+    manual_seed(4);
+    let x = Tensor::randn([count, 500]);
+    product(&(&x - x.mean_keepdim(1)), &Tensor::ones([500, 1]), flip)
+}
+
+fn timed(rows: usize, dtype: DType, wave: fn(&Tensor) -> Tensor) -> Tensor {
+    let t = Tensor::arange(rows).to(dtype);
+    Tensor::stack([&t + 1.7e9, wave(&t)], 1)
+}
+
 fn trained(steps: usize, last: f64) {
     let mut curve = LivePlot::new("loss");
     (0..steps).for_each(|step| curve.push("train", 1.0 / (1.0 + step as f64)));
@@ -29,7 +59,65 @@ fn trained(steps: usize, last: f64) {
 """
 
 HALF = ".to(DType::BF16)"
+
+
+def swap(name, cell, old, new, reported=None, tags=()):
+    assert old in cell
+    return Edit(name, cell, cell.replace(old, new), reported, tags)
+
+
+SCALES = [
+    *(
+        swap(f"scores of {side} beside {mask}", f"masked({side}, 1.0, {mask})", "1.0", "1.01", "changed")
+        for side in (8, 32, 600)
+        for mask in ("-1e4", "-1e9", "f32::MIN.into()")
+    ),
+    *(
+        swap(
+            f"{rows} {dtype} timestamps",
+            f"timed({rows}, DType::{dtype}, |t| t.sin())",
+            "sin",
+            "cos",
+            "changed",
+        )
+        for rows in (20, 1000)
+        for dtype in ("F32", "F64")
+    ),
+    *(swap(f"an identity of {n}", f"identity({n}, false)", "false", "true") for n in (4, 16, 64, 300)),
+    *(swap(f"{n} sums that cancel", f"cancelled({n}, false)", "false", "true") for n in (1, 20, 2000)),
+    swap("a printed identity", 'println!("{}", identity(4, false));', "false", "true"),
+    swap("a printed sum that cancels", "cancelled(1, false).item::<f32>()", "false", "true"),
+    Edit("an exact identity", "Tensor::eye(64)", "identity(64, true)"),
+    swap("a change in an identity", "bumped(&identity(64, false), 3, 9, 0.0)", "0.0", "1e-3", "changed"),
+    swap("a score beside masks", "Tensor::new([1.0f32, -1e9, -1e9])", "1.0", "1.01", r"\[0\] was"),
+    swap("a tiny f64", "Tensor::new([1e-9f64, 2e-9])", "1e-9", "-7e-9", r"\[0\] was"),
+    swap("a small f32 beside 1", "Tensor::new([1.0f32, 1e-6, 1e-7])", "1e-6", "-8e-6", r"\[1\] was"),
+    swap("the ninth digit of an f64", "Tensor::new([0.123456789f64])", "89", "88", "changed"),
+    swap("a few outliers", "bumped(&(&large * 1.0), 3, 9, 1e12)", "1.0", "1.01", "changed"),
+    swap(
+        "a small column",
+        "large.slice(s![.., ..3]) * Tensor::new([1e4f32, 30.0, 0.1])",
+        "0.1",
+        "0.11",
+        "column 2",
+    ),
+    swap("widened noise", "product(&small, &small.t(), false).to(DType::F64)", "false", "true"),
+    swap("a relative tolerance", "&large * 1.0", "1.0", "1.009", tags=["rtol=1e-2"]),
+    swap("beyond a relative tolerance", "&large * 1.0", "1.0", "1.02", "changed", ["rtol=1e-2"]),
+    swap("an absolute tolerance", "&large + 0.0", "0.0", "0.009", tags=["atol=1e-2"]),
+    swap("no tolerance", "Tensor::new([1.0f32])", "1.0", "1.0000001", "changed", ["rtol=0"]),
+]
 EDITS = [
+    *SCALES,
+    swap("another device", "small.slice(s![1.., ..2]).to(Device::Cpu)", "Cpu", "Sim(0)"),
+    swap("a digest on a device", "masked(600, 1.0, -1e9).view([-1, 6]).to(Device::Cpu)", "Cpu", "Sim(0)"),
+    swap("an offset", "Tensor::ones([4]).slice(s![1..3])", "1..3", "2..4", "offset was"),
+    swap("the side of labels", 'Tensor::eye(2).table().row_labels(["a", "b"])', "row_", "col_", "column: a"),
+    swap("the axis of a label", 'small.plot().x_label("t")', "x_", "y_", "y label: t"),
+    swap("a kind of series", 'small.plot().line_at("k", &small, &small)', "line_at", "points", "points: k"),
+    swap("a last digit", 'println!("{}", Tensor::new([0.12344999f32, 0.5]));', "44999", "45001"),
+    swap("text past the cut", "let mut v = vec![0u8; 400_000]; v[399_999] = 1; v", "= 1", "= 2", "checksum"),
+    Edit("text too long to check", *['"a".repeat(40 << 20)'] * 2, "too long to compare"),
     Edit("noise in a small tensor", "small.clone()", "noisy(&small)"),
     Edit("noise in a large tensor", "large.clone()", "noisy(&large)"),
     Edit("noise in a half type", f"large{HALF}", f"noisy(&large){HALF}"),
@@ -62,7 +150,9 @@ EDITS = [
     Edit("a shape", "small.clone()", "small.reshape([5, 4]).clone()", r"shape was \[4,5\]"),
     Edit("a dtype", "small.clone()", "small.to(DType::F64)", 'dtype was "f32"'),
     Edit("a layout", "small.clone()", "small.t().contiguous().t()", "strides was"),
-    Edit("a title", 'small.table().title("one")', 'small.table().title("two")', r"- one\n\+ two"),
+    Edit(
+        "a title", 'small.table().title("one")', 'small.table().title("two")', r"- title: one\n\+ title: two"
+    ),
     Edit("a kind of display", "small.table()", "small.heatmap()", "view was"),
     Edit("one tensor of a tuple", "(&small, small.clone())", "(&small, &small + 1.0)", "tensor 2: 20 of 20"),
     Edit("noise in a plot", "large.select(0, 0).clone().plot()", "noisy(&large.select(0, 0)).plot()"),

@@ -11,6 +11,8 @@ use crate::protocol::{Event, Forms};
 
 /// The most text that a `Debug` result shows.
 const TEXT_LIMIT: usize = 1 << 20;
+/// The most text beyond that which is formatted for a checksum.
+const CHECKSUM_LIMIT: usize = 32 << 20;
 
 thread_local! {
     static RESULT: Cell<Option<Forms>> = const { Cell::new(None) };
@@ -139,12 +141,18 @@ pub(crate) fn bundle(bundle: Bundle) {
 
 #[inline(never)]
 fn debug(value: &dyn Debug) {
-    let mut text = Limited(String::new());
-    if write!(text, "{value:?}").is_err() && text.0.len() >= TEXT_LIMIT {
-        text.0.truncate(text.0.floor_char_boundary(TEXT_LIMIT));
-        text.0.push_str("…\n(cut at 1 MiB: use println! to see it all)");
+    let mut text = Limited::default();
+    let is_whole = write!(text, "{value:?}").is_ok();
+    let Limited { mut shown, hidden, checksum } = text;
+    if hidden > 0 {
+        shown.push_str("…\n(cut at 1 MiB: use println! to see it all)\n");
+        // So that a notebook test sees a change in what is not shown.
+        shown += &match is_whole {
+            true => format!("(checksum of the rest: x{checksum:016x})"),
+            false => "(the rest is too long for a checksum)".into(),
+        };
     }
-    bundle(Bundle::text(text.0));
+    bundle(Bundle::text(shown));
 }
 
 #[inline(never)]
@@ -157,12 +165,28 @@ fn readable(type_name: &str) -> String {
     crate::protocol::short_type(type_name)
 }
 
-struct Limited(String);
+#[derive(Default)]
+struct Limited {
+    shown: String,
+    /// How many bytes are not shown.
+    hidden: usize,
+    checksum: u64,
+}
 
 impl Write for Limited {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > TEXT_LIMIT { Err(fmt::Error) } else { Ok(()) }
+        const FNV_PRIME: u64 = 0x100_0000_01b3;
+        let room = if self.hidden > 0 { 0 } else { TEXT_LIMIT - self.shown.len() };
+        let (shown, hidden) = text.split_at(text.floor_char_boundary(room));
+        self.shown.push_str(shown);
+        self.hidden += hidden.len();
+        if self.hidden > CHECKSUM_LIMIT {
+            return Err(fmt::Error);
+        }
+        for byte in hidden.bytes() {
+            self.checksum = (self.checksum ^ u64::from(byte)).wrapping_mul(FNV_PRIME);
+        }
+        Ok(())
     }
 }
 

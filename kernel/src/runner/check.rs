@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::client::{Kernel, KernelSpec, Reply};
-use super::compare::{Comparer, Sanitizer};
+use super::compare::{Comparer, Sanitizer, is_outdated};
 use super::document::{Cell, Notebook, Revision};
 use super::marks::Marks;
 use super::options::Options;
@@ -113,8 +113,10 @@ impl Checker<'_> {
         if !marks.compare || !cell.has_run() {
             return Verdict::NotCompared;
         }
-        let comparer = Comparer { tolerance: marks.tolerance, sanitizer: self.sanitizer };
+        let comparer =
+            Comparer { tolerance: marks.tolerance, sanitizer: self.sanitizer, skipped: &marks.skipped };
         match comparer.outputs(&cell.outputs, &run.outputs) {
+            None if updating && is_outdated(&cell.outputs, &run.outputs) => Verdict::Updated,
             None => Verdict::Passed,
             Some(_) if updating => Verdict::Updated,
             Some(details) => Verdict::Failed(Failure { summary: "its output changed".into(), details }),

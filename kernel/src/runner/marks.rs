@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::compare::Tolerance;
+use super::compare::{Skipped, Tolerance};
 use super::document::Cell;
 use super::options::{Options, parse_seconds, parse_tolerance};
 use super::requirement::Requirement;
@@ -23,6 +23,7 @@ pub struct Marks {
     pub requires: Vec<&'static Requirement>,
     pub timeout: Duration,
     pub tolerance: Tolerance,
+    pub skipped: Vec<Skipped>,
 }
 
 impl Marks {
@@ -36,6 +37,7 @@ impl Marks {
             requires: Vec::new(),
             timeout: options.timeout,
             tolerance: options.tolerance,
+            skipped: options.skip_compare.clone(),
         };
         tags(&metadata["tensorbook"])?.into_iter().try_for_each(|tag| marks.apply_known(tag))?;
         Ok(marks)
@@ -52,7 +54,7 @@ impl Marks {
                 list.split([' ', ','])
                     .filter(|tag| !tag.is_empty())
                     .try_for_each(|tag| marks.apply_known(tag))?;
-            } else if comment.starts_with("NBVAL_") {
+            } else if comment.starts_with("NBVAL_") || comment == "PYTEST_VALIDATE_IGNORE_OUTPUT" {
                 marks.apply(&comment.to_lowercase().replace('_', "-"))?;
             }
         }
@@ -73,11 +75,12 @@ impl Marks {
         match tag.split_once('=').unwrap_or((tag, "")) {
             ("nbval-skip", "") => self.skip = true,
             ("skip-execution", "") => self.skip_unless_failing = true,
-            ("nbval-ignore-output", "") => self.compare = false,
+            ("nbval-ignore-output" | "pytest-validate-ignore-output", "") => self.compare = false,
             ("nbval-check-output", "") => self.compare = true,
             ("nbval-raises-exception" | "raises-exception", "") => self.must_fail = true,
+            ("skip-compare", name) => self.skipped.push(name.parse().with_context(bad_value)?),
             ("timeout", value) => self.timeout = parse_seconds(value).with_context(bad_value)?,
-            ("rtol", value) => self.tolerance.rtol = parse_tolerance(value).with_context(bad_value)?,
+            ("rtol", value) => self.tolerance.rtol = Some(parse_tolerance(value).with_context(bad_value)?),
             ("atol", value) => self.tolerance.atol = parse_tolerance(value).with_context(bad_value)?,
             ("pixels", value) => self.tolerance.pixels = parse_tolerance(value).with_context(bad_value)?,
             _ => match Requirement::of_tag(tag) {

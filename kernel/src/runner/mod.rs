@@ -11,6 +11,7 @@ mod outcome;
 pub(crate) mod output;
 mod report;
 mod requirement;
+mod settings;
 mod transcript;
 
 use std::path::PathBuf;
@@ -32,7 +33,7 @@ const COULD_NOT_RUN: u8 = 2;
 
 /// Runs the command. Exits with 0 on a pass, 1 on a failure, and 2 if anything could not run.
 pub fn run(options: Options) -> ExitCode {
-    match check_and_report(&options) {
+    match settings::apply(options).and_then(|options| check_and_report(&options)) {
         Ok(tally) if tally.broken_notebooks > 0 => ExitCode::from(COULD_NOT_RUN),
         Ok(tally) if tally.failed > 0 => ExitCode::from(FAILED),
         Ok(_) => ExitCode::SUCCESS,

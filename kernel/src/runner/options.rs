@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::compare::Tolerance;
+use super::compare::{Skipped, Tolerance};
 use super::discover::Shard;
 
 /// Runs notebooks and compares their outputs with the saved ones.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Exit status: 0 passed, 1 failed, 2 could not run.")]
+#[command(after_help = "Exit status: 0 passed, 1 failed, 2 could not run.", args_override_self = true)]
 pub struct Options {
-    /// Notebooks, and folders to search for them
-    #[arg(value_name = "PATH", required = true)]
+    /// Notebooks, and folders to search for them [default: the `paths` in tensorbook.toml]
+    #[arg(value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
 
     /// Save the new outputs of the cells that changed or were never run
@@ -32,6 +32,18 @@ pub struct Options {
     /// A file of `regex:` and `replace:` lines, applied to both sides before comparing
     #[arg(long, value_name = "FILE", aliases = ["sanitize", "nbval-sanitize-with"])]
     pub(super) sanitize_with: Vec<PathBuf>,
+
+    /// Leave stdout, stderr, evalue (the message of an error) or a MIME type out of the comparison
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub(super) skip_compare: Vec<Skipped>,
+
+    /// Take options from this file [default: the nearest tensorbook.toml at or above the notebooks]
+    #[arg(long, value_name = "FILE")]
+    pub(super) settings: Option<PathBuf>,
+
+    /// Read no tensorbook.toml
+    #[arg(long, conflicts_with = "settings")]
+    pub(super) no_settings: bool,
 
     /// Run on this kernel, whichever one the notebook names
     #[arg(long, value_name = "NAME", aliases = ["kernel-name", "nbval-kernel-name"])]

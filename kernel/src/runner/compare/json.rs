@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::printed::is_close;
 use super::{Comparer, joined, shortened};
 
 impl Comparer<'_> {
@@ -30,7 +31,7 @@ impl Comparer<'_> {
             }
             // A browser saves 1.0 as 1, so one float of the two is enough.
             (Value::Number(a), Value::Number(b))
-                if (a.is_f64() || b.is_f64()) && self.tolerance.accepts(float(saved), float(new)) =>
+                if (a.is_f64() || b.is_f64()) && is_close(float(saved), float(new), self.tolerance) =>
             {
                 None
             }
@@ -42,6 +43,10 @@ impl Comparer<'_> {
 /// NaN for what is not a number, so that it is close to nothing.
 pub fn float(value: &Value) -> f64 {
     value.as_f64().unwrap_or(f64::NAN)
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn change(what: &str, saved: &Value, new: &Value) -> String {

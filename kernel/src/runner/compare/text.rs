@@ -1,11 +1,11 @@
 //! Text in which floats may differ within a tolerance, and nothing else may.
 
-use std::sync::LazyLock;
+use std::collections::HashSet;
 use std::time::Duration;
 
-use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
+use super::printed::{Token, agreeing, tokens};
 use super::{Tolerance, shortened};
 
 const MAX_DIFF_LINES: usize = 60;
@@ -19,51 +19,72 @@ pub fn diff(saved: &str, new: &str, tolerance: &Tolerance) -> Option<String> {
     }
     let saved: Vec<_> = saved.split_inclusive('\n').collect();
     let mut new: Vec<_> = new.split_inclusive('\n').collect();
+    let pairs: Vec<_> = saved.iter().zip(&new).map(|(saved, new)| [tokens(saved), tokens(new)]).collect();
+    let agrees = agreeing(&pairs, *tolerance);
+    let rows: Vec<Row> = (0..pairs.len())
+        .map(|line| Row {
+            tokens: &pairs[line],
+            widths: [saved[line], new[line]].map(|text| text.chars().count()),
+        })
+        .collect();
     // A float that is spelled another way can change the width of a whole column.
-    let has_noise =
-        saved.iter().zip(&new).any(|(saved, new)| agree(saved, new, tolerance) && respelled(saved, new));
-    for (saved, new) in saved.iter().zip(&mut new) {
-        if has_noise && agree(saved, new, tolerance) {
-            *new = saved;
+    let noisy = || rows.iter().zip(&agrees).filter(|(row, agrees)| **agrees && row.is_respelled());
+    let tables: HashSet<_> = noisy().map(|(row, _)| row.widths).collect();
+    let anchored = rows.iter().filter(|row| !row.is_indented_anew());
+    let anchors: HashSet<_> = anchored.map(|row| row.widths).collect();
+    for (line, row) in rows.iter().enumerate().filter(|(line, _)| agrees[*line]) {
+        let is_padding = match row.is_indented_anew() {
+            true => row.keeps_first_column() || (row.lines_up_with(&tables) && row.lines_up_with(&anchors)),
+            false => row.keeps_gaps() || (row.lines_up_with(&tables) && row.keeps_gaps_between_words()),
+        };
+        if is_padding {
+            new[line] = saved[line];
         }
     }
     (saved != new).then(|| render(&saved, &new))
 }
 
-/// Names, versions and numbers, and any other character but a space on its own.
-fn tokens(line: &str) -> impl Iterator<Item = &str> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r"[A-Za-z_][A-Za-z_0-9]*";
-        let version = r"[0-9]+(?:\.[0-9]+){2,}";
-        let number = r"-?[0-9]+\.?[0-9]*(?:[eE][+-]?[0-9]+)?";
-        Regex::new(&format!("{name}|{version}|{number}|[^ ]")).expect("is valid")
-    });
-    TOKEN.find_iter(line).map(|token| token.as_str())
+/// A line as it was saved, and as it is now.
+struct Row<'a> {
+    tokens: &'a [Vec<Token<'a>>; 2],
+    widths: [usize; 2],
 }
 
-/// Whether two lines are the same but for spaces and noise.
-fn agree(saved: &str, new: &str, tolerance: &Tolerance) -> bool {
-    let mut new = tokens(new);
-    tokens(saved).all(|saved| new.next().is_some_and(|new| saved == new || is_noise(saved, new, tolerance)))
-        && new.next().is_none()
-}
+impl Row<'_> {
+    fn pairs(&self) -> impl Iterator<Item = (&Token<'_>, &Token<'_>)> {
+        self.tokens[0].iter().zip(&self.tokens[1])
+    }
 
-fn respelled(saved: &str, new: &str) -> bool {
-    !tokens(saved).eq(tokens(new))
-}
+    fn is_respelled(&self) -> bool {
+        self.pairs().any(|(saved, new)| saved.text != new.text)
+    }
 
-fn is_noise(saved: &str, new: &str, tolerance: &Tolerance) -> bool {
-    let number = |token: &str| token.parse::<f64>().ok().filter(|number| number.is_finite());
-    let (Some(a), Some(b)) = (number(saved), number(new)) else { return false };
-    // A final dot may just end a sentence.
-    let is_float = |token: &str| token.trim_end_matches('.').contains(['.', 'e', 'E']);
-    match (is_float(saved), is_float(new)) {
-        (true, true) => tolerance.accepts(a, b),
-        // Rust prints 1.0 as `1`, so `0.99999994` may be its noise. But `1` for `1.0` is a change of type.
-        (true, false) | (false, true) => a != b && tolerance.accepts(a, b),
-        (false, false) => {
-            a == 0.0 && b == 0.0 && saved.trim_start_matches('-') == new.trim_start_matches('-')
-        }
+    fn is_indented_anew(&self) -> bool {
+        self.tokens[0][0].gap != self.tokens[1][0].gap
+    }
+
+    /// Whether it starts with a number that is padded to end where it did.
+    fn keeps_first_column(&self) -> bool {
+        let [saved, new] = [self.tokens[0][0], self.tokens[1][0]];
+        saved.gap + saved.text.len() == new.gap + new.text.len() && self.keeps_gaps_between_words()
+    }
+
+    fn keeps_gaps(&self) -> bool {
+        self.pairs().all(|(saved, new)| saved.gap == new.gap)
+    }
+
+    /// Whether spaces changed only beside numbers, or between the headings of columns.
+    fn keeps_gaps_between_words(&self) -> bool {
+        let [saved, new] = self.tokens;
+        (1..saved.len()).all(|at| {
+            let is_padded = saved[at - 1].number().or(saved[at].number()).is_some();
+            saved[at].gap == new[at].gap || is_padded || saved[at].gap.min(new[at].gap) > 1
+        })
+    }
+
+    /// Whether one of `rows` had about this width and grew by as much. The last row of an array has a bracket more.
+    fn lines_up_with(&self, rows: &HashSet<[usize; 2]>) -> bool {
+        (-2..=2).any(|shift| rows.contains(&self.widths.map(|width| width.wrapping_add_signed(shift))))
     }
 }
 

@@ -140,13 +140,9 @@ impl Look {
             self.precision.map(|digits| format!("precision {digits}")),
             self.range.map(super::page::describe_range),
         ];
-        self.labels
-            .rows
-            .iter()
-            .chain(&self.labels.cols)
-            .cloned()
-            .chain(options.into_iter().flatten())
-            .collect()
+        let rows = self.labels.rows.iter().map(|label| format!("row: {label}"));
+        let columns = self.labels.cols.iter().map(|label| format!("column: {label}"));
+        rows.chain(columns).chain(options.into_iter().flatten()).collect()
     }
 
     /// The values in HTML, and the heatmap if that is what they became.

@@ -216,6 +216,7 @@ impl Render for Image {
             self.channels.map(|axis| format!("channels on axis {axis}")),
             self.colormap.map(|map| format!("colormap {map:?}")),
             self.range.map(describe_range),
+            self.full_size.then(|| "size: full".into()),
         ];
         let mut page = Page {
             view: "image",

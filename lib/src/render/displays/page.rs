@@ -24,7 +24,8 @@ pub struct Page {
     pub(crate) title: Option<String>,
     pub(crate) text: String,
     pub(crate) html: String,
-    /// The labels and options that the user gave, which notebook tests compare.
+    /// The labels and options that the user gave, which notebook tests compare. Text that could
+    /// stand in two places starts with its role, as in `row: cat`.
     pub(crate) labels: Vec<String>,
     pub(crate) records: Vec<Json>,
     /// The drawing inside the HTML, if there is just one.
@@ -63,7 +64,7 @@ impl Page {
         self.html = html::frame(&(html::heading(self.title.as_deref()) + &self.html));
         if let Some(title) = &self.title {
             self.text = format!("{title}\n{}", self.text);
-            self.labels.insert(0, title.clone());
+            self.labels.insert(0, format!("title: {title}"));
         }
         self
     }

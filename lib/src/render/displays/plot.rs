@@ -226,11 +226,16 @@ impl Render for Plot {
             count += all;
             let classes = if let Kind::Points(classes) = &series.kind { classes.as_ref() } else { None };
             page.records.extend(series.x.iter().chain([&series.y]).chain(classes).map(record_of));
-            page.labels.push(series.name.clone());
+            let role = if matches!(series.kind, Kind::Line) { "line" } else { "points" };
+            page.labels.push(format!("{role}: {}", series.name));
         }
         page.records.extend(self.x.iter().map(record_of));
         let logs = [self.log_x.then(|| "log x".into()), self.log_y.then(|| "log y".into())];
-        let options = [self.x_label.clone(), self.y_label.clone(), self.range.map(describe_range)];
+        let options = [
+            self.x_label.as_ref().map(|label| format!("x label: {label}")),
+            self.y_label.as_ref().map(|label| format!("y label: {label}")),
+            self.range.map(describe_range),
+        ];
         page.labels.extend(options.into_iter().chain(logs).flatten());
 
         let drawable = |value: f64, log: bool| value.is_finite() && (value > 0.0 || !log);

@@ -9,7 +9,8 @@ use super::excerpt::{Stack, unravel};
 use super::facts::Summary;
 use super::remote;
 use super::source::Elements;
-use super::stats::{CHUNK, Span, mix};
+use super::stats::Span;
+use super::weights::{CHUNK, mix};
 use crate::base::parallel::for_chunks;
 use crate::base::simd::simd;
 

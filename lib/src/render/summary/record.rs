@@ -1,12 +1,14 @@
 //! The machine-readable form, which notebook tests compare. It is a stored format: see `docs/displays.md`.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value as Json, json};
 
+use super::digest::{Digest, Moments};
 use super::excerpt::unravel;
 use super::facts::{Names, Summary};
 use super::stats::Block;
-use crate::Tensor;
 use crate::render::draw::number::Value;
+use crate::{DType, Tensor};
 
 /// The MIME type of a display's machine-readable form.
 pub const TENSOR_MIME: &str = "application/vnd.tensorbook.tensor+json";
@@ -15,12 +17,12 @@ pub const TENSOR_MIME: &str = "application/vnd.tensorbook.tensor+json";
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Detail {
     Full,
-    /// For one of many tensors: fewer values, and one block.
+    /// For one of many tensors: fewer values, one block and longer segments.
     Brief,
 }
 
 pub(crate) fn document(view: &str, labels: Vec<String>, tensors: Vec<Json>) -> String {
-    let mut document = json!({"version": 1, "view": view, "labels": labels});
+    let mut document = json!({"version": 2, "view": view, "labels": labels});
     document["tensors"] = Json::Array(tensors);
     document.to_string()
 }
@@ -62,6 +64,9 @@ pub(crate) fn record(summary: &Summary, detail: Detail) -> Json {
         Detail::Full => stats.blocks.iter().map(block).collect(),
         Detail::Brief => stats.blocks.iter().copied().reduce(Block::join).iter().map(block).collect(),
     };
+    if let Some(digest) = &stats.digest {
+        record["digest"] = digest_record(digest, tensor.dtype(), detail);
+    }
     let finite = stats.finite.as_ref();
     record["stats"] = json!({
         "min": finite.map(|finite| number(finite.min)),
@@ -71,6 +76,52 @@ pub(crate) fn record(summary: &Summary, detail: Detail) -> Json {
         "inf": stats.inf.map_or(0, |tally| tally.count),
     });
     record
+}
+
+fn digest_record(digest: &Digest, dtype: DType, detail: Detail) -> Json {
+    let Digest { plan, segments, columns } = digest;
+    // Enough of each sum to show far less than the dtype's noise.
+    let width = match dtype.size() {
+        2 => 4,
+        4 => 5,
+        _ => 7,
+    };
+    let sums = |parts: &[Moments], scale: f64, with_sizes: bool| {
+        let field = |sum: fn(&Moments) -> f64| packed(parts.iter().map(|part| sum(part) / scale), width);
+        let mut fields = json!({});
+        fields["norms"] = field(|part| part.squares.sqrt());
+        fields["projections"] = field(|part| part.projection);
+        if with_sizes {
+            fields["sizes"] = field(|part| part.sizes);
+        }
+        fields
+    };
+    let (joined, sampled) = if detail == Detail::Full { (1, 32) } else { (segments[0].len().div_ceil(8), 8) };
+    let levels = plan.levels.iter().zip(segments).map(|(level, segments)| {
+        let parts: Vec<Moments> = segments.chunks(joined).map(|parts| parts.iter().copied().sum()).collect();
+        let mut fields = sums(&parts, level.scale, plan.sums_sizes);
+        if level.ceiling.is_finite() {
+            fields["ceiling"] = level.ceiling.into();
+            fields["strays"] = level.strays.into();
+        }
+        fields
+    });
+    let mut record = json!({"width": width, "segment": plan.segment * joined});
+    record["sample"] = packed(plan.sample.iter().copied().take(sampled), 8);
+    record["levels"] = levels.collect();
+    if detail == Detail::Full && !columns.is_empty() {
+        record["columns"] = sums(columns, plan.levels[0].scale, false);
+    }
+    record
+}
+
+/// The leading `width` bytes of each number, in base64: a third of the room that decimals take.
+fn packed(numbers: impl Iterator<Item = f64>, width: usize) -> Json {
+    let mut bytes = Vec::new();
+    for number in numbers {
+        bytes.extend_from_slice(&number.to_be_bytes()[..width]);
+    }
+    BASE64_STANDARD.encode(bytes).into()
 }
 
 /// A number, or a string where a front end written in JavaScript would damage one.

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::stats::{
-    CHUNK, Frame, NEARLY_HALF, Span, Sums, Survey, Tally, WEIGHTS, chunk_key, chunk_weight, key,
-};
+use super::digest::{BlockSums, Moments, Plan};
+use super::stats::{Frame, NEARLY_HALF, Span, Sums, Survey, Tally};
+use super::weights::{CHUNK, WEIGHTS, chunk_key, chunk_weight, key};
 use crate::{DType, Device, Element, Tensor};
 
 /// The elements of a packed tensor at `places`, in main memory.
@@ -19,8 +19,8 @@ pub(crate) fn survey(packed: &Tensor, range: Range<usize>) -> Survey {
     let block = packed.flatten().narrow(0, range.start, range.len());
     let mut survey = Survey { range: range.clone(), ..Survey::default() };
     let hash = |codes: &Tensor| {
-        weighted_sum::<i64>(codes, &range, |weight| key(weight) as i64, |chunk| chunk_key(chunk) as i64)
-            as u64
+        let terms = weighted(codes, &range, |weight| key(weight) as i64, |chunk| chunk_key(chunk) as i64);
+        terms.sum().item::<i64>() as u64
     };
     if !block.dtype().is_float() {
         let block = block.to(DType::I64);
@@ -63,23 +63,48 @@ pub(crate) fn sums(packed: &Tensor, range: Range<usize>, frame: &Frame) -> Sums 
         squares: (&values * &values).sum().item(),
         offsets: offsets.sum().item(),
         deviations: (&offsets * &offsets).sum().item(),
-        projection: weighted_sum(&values, &range, |weight| weight, chunk_weight),
+        projection: weighted(&values, &range, |weight| weight, chunk_weight).sum().item(),
         counts: bins.new_zeros([frame.bins + 1]).scatter_add(0, &bins, 1).to_vec(),
+        digest: frame.plan.as_ref().map(|plan| block_sums(&block, &range, plan)).unwrap_or_default(),
     }
 }
 
-/// The sum of the elements of `range`, each times the weights of its place in its chunk and of that chunk.
-fn weighted_sum<T: Element>(
+fn block_sums(block: &Tensor, range: &Range<usize>, plan: &Plan) -> BlockSums {
+    // In rows of `width`, after `skipped` zeros.
+    let rows = |terms: &Tensor, skipped: usize, width: usize| {
+        let len = skipped + range.len();
+        terms.pad([skipped, len.next_multiple_of(width) - len]).view([len.div_ceil(width), width])
+    };
+    let mut sums = BlockSums::default();
+    for (number, level) in plan.levels.iter().enumerate() {
+        let values = block.abs().lt(level.ceiling).where_(block * level.scale, 0.0);
+        let terms =
+            [&values * &values, weighted(&values, range, |weight| weight, chunk_weight), values.abs()];
+        let [squares, projections, sizes] =
+            terms.each_ref().map(|terms| rows(terms, 0, plan.piece()).sum_dim(1).to_vec::<f64>());
+        sums.pieces[number] = (0..squares.len())
+            .map(|at| Moments { squares: squares[at], projection: projections[at], sizes: sizes[at] })
+            .collect();
+        if let (0, Some(width)) = (number, plan.columns) {
+            let by_column = |terms| rows(terms, range.start % width, width).sum_dim(0).to_vec();
+            sums.columns = [by_column(&terms[0]), by_column(&terms[1])];
+        }
+    }
+    sums
+}
+
+/// The elements of `range`, each times the weights of its place in its chunk and of that chunk.
+fn weighted<T: Element>(
     block: &Tensor,
     range: &Range<usize>,
     of_place: fn(f64) -> T,
     of_chunk: fn(usize) -> T,
-) -> T {
+) -> Tensor {
     let chunks = range.start / CHUNK..range.end.div_ceil(CHUNK);
     let rows = block.pad([0, chunks.len() * CHUNK - range.len()]).view([chunks.len(), CHUNK]);
     let upload = |weights: Vec<T>| Tensor::from_vec(weights, [-1]).to(block.device());
-    let per_chunk = (rows * upload(WEIGHTS.iter().copied().map(of_place).collect())).sum_dim(1);
-    (per_chunk * upload(chunks.map(of_chunk).collect())).sum().item()
+    let by_place = rows * upload(WEIGHTS.iter().copied().map(of_place).collect());
+    (by_place * upload(chunks.map(of_chunk).collect()).unsqueeze(1)).flatten().narrow(0, 0, range.len())
 }
 
 /// The least and the greatest element of each block of a matrix; NaN for a block that holds one.

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
+use super::digest::Moments;
+use super::lanes::{LANES, across};
 use super::source::Elements;
-use super::stats::{
-    CHUNK, Frame, MAX_BINS, NEARLY_HALF, Span, Sums, Survey, Tally, WEIGHTS, chunk_key, chunk_weight, key,
-};
+use super::stats::{Frame, MAX_BINS, NEARLY_HALF, Span, Sums, Survey, Tally};
+use super::weights::{CHUNK, WEIGHTS, chunk_key, chunk_weight, key};
 use crate::base::simd::simd;
 
-/// Sums run in this many independent lanes, which lets the compiler vectorise them.
-const LANES: usize = 16;
 /// The bin of a value that is in none.
 const NO_BIN: u8 = MAX_BINS as u8;
 
@@ -82,17 +81,6 @@ fn span(values: &[f64], expects_finite: bool) -> Span {
         .unwrap_or_else(|| simd! { extremes(values, |value| value + value * 0.0) })
 }
 
-/// Combines the lanes in pairs.
-#[inline(always)]
-fn across(mut lanes: [f64; LANES], combine: impl Fn(f64, f64) -> f64) -> f64 {
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-        }
-    }
-    lanes[0]
-}
-
 fn tally(tally: &mut Option<Tally>, chunk: usize, values: &[f64], is_kind: impl Fn(f64) -> bool + Copy) {
     let count = simd! { values.iter().filter(|&&value| is_kind(value)).count() };
     if count > 0 {
@@ -119,7 +107,11 @@ impl Sums {
             sums.squares += squares;
             sums.offsets += offsets;
             sums.deviations += deviations;
-            sums.projection += projection * chunk_weight(chunk);
+            let projection = projection * chunk_weight(chunk);
+            sums.projection += projection;
+            if let Some(plan) = &frame.plan {
+                plan.add(chunk, values, Moments { squares, projection, sizes: 0.0 }, &mut sums.digest);
+            }
             count_bins(values, frame, &mut sums.counts);
         });
         sums

@@ -2,7 +2,8 @@
 
 use super::facts::Summary;
 use super::source::Source;
-use super::stats::{CHUNK, Span};
+use super::stats::Span;
+use super::weights::CHUNK;
 use crate::render::draw::number::Value;
 use crate::{DType, Tensor};
 

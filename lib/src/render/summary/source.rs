@@ -4,7 +4,7 @@ use half::{bf16, f16};
 
 use super::excerpt::unravel;
 use super::remote::pick;
-use super::stats::CHUNK;
+use super::weights::CHUNK;
 use crate::base::error::OrPanic;
 use crate::dtype::half_floats::widen_f16;
 use crate::render::draw::number::Value;

@@ -5,14 +5,15 @@
 
 use std::ops::Range;
 
+use super::digest::{self, BlockSums, Digest, Plan};
 use super::remote;
 use super::source::Source;
+use super::weights::CHUNK;
 use crate::base::parallel::map_ranges;
 use crate::render::draw::number::{Value, brief, within};
 use crate::{DType, Scalar};
 
-/// The elements handled at a time. It is part of the stored format, as are `MAX_BLOCKS`, `mix` and `weight`.
-pub(crate) const CHUNK: usize = 1024;
+/// Part of the stored format.
 const MAX_BLOCKS: usize = 16;
 /// A bin's number fits a byte, with one value to spare.
 pub(crate) const MAX_BINS: usize = 255;
@@ -30,6 +31,8 @@ pub(crate) struct Stats {
     /// One for each chunk of a source in main memory.
     pub spans: Vec<Span>,
     pub blocks: Vec<Block>,
+    /// Only floats have one, and only more than a handful of them.
+    pub digest: Option<Digest>,
 }
 
 /// Statistics of the finite elements.
@@ -116,25 +119,31 @@ impl Stats {
         if source.len() == 0 {
             return Self::default();
         }
-        let len = source.len();
+        let (len, sample) = (source.len(), digest::sample(source));
         let block_len = len.div_ceil(MAX_BLOCKS).next_multiple_of(16 * CHUNK);
         if let Some(remote) = source.remote() {
             let ranges = || (0..len).step_by(block_len).map(|start| start..len.min(start + block_len));
             let surveys = ranges().map(|range| remote::survey(remote, range)).collect();
-            return Self::combine(source, binning, surveys, &|_, frame| {
+            return Self::combine(source, binning, sample, surveys, &|_, frame| {
                 ranges().map(|range| remote::sums(remote, range, frame)).collect()
             });
         }
         source.read(|elements| {
             let surveys = map_ranges(len, block_len, |range| Survey::new(elements, range));
-            Self::combine(source, binning, surveys, &|spans, frame| {
+            Self::combine(source, binning, sample, surveys, &|spans, frame| {
                 map_ranges(len, block_len, |range| Sums::new(elements, range, spans, frame))
             })
         })
     }
 
     /// Joins the blocks' results from the first pass, runs the second, and joins those.
-    fn combine(source: &Source, binning: Binning, surveys: Vec<Survey>, second_pass: &SecondPass) -> Self {
+    fn combine(
+        source: &Source,
+        binning: Binning,
+        sample: Vec<f64>,
+        surveys: Vec<Survey>,
+        second_pass: &SecondPass,
+    ) -> Self {
         let (len, repeats, dtype) = (source.len(), source.repeats(), source.tensor.dtype());
         let total = |kind: fn(&Survey) -> Option<Tally>| {
             let count = surveys.iter().filter_map(kind).map(|tally| tally.count * repeats).sum();
@@ -153,7 +162,11 @@ impl Stats {
                 .fold((f64::MAX, f64::MIN), |(min, max), span| (min.min(span.min), max.max(span.max))),
         };
 
-        let frame = Frame::new((min, max), binning, dtype);
+        let mut frame = Frame::new((min, max), binning, dtype);
+        if !sample.is_empty() {
+            let extremes: Vec<f64> = surveys.iter().flat_map(Survey::extremes).collect();
+            frame.plan = Some(Plan::new(source, sample, &extremes, frame.scale));
+        }
         let sums = second_pass(&spans, &frame);
         let blocks = (surveys.iter().zip(&sums))
             .map(|(survey, sums)| Block {
@@ -189,7 +202,9 @@ impl Stats {
                 },
             }
         });
-        Self { finite, nan, inf, pos_inf, neg_inf, spans, blocks }
+        let digest =
+            frame.plan.map(|plan| plan.finish(&Vec::from_iter(sums.iter().map(|sums| &sums.digest))));
+        Self { finite, nan, inf, pos_inf, neg_inf, spans, blocks, digest }
     }
 }
 
@@ -206,6 +221,13 @@ pub(crate) struct Survey {
     pub hash: u64,
 }
 
+impl Survey {
+    fn extremes(&self) -> [f64; 2] {
+        let widen = |[min, max]: [f64; 2], span: &Span| [min.min(span.min), max.max(span.max)];
+        self.spans.iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
+    }
+}
+
 /// What the second pass needs from the first.
 pub(crate) struct Frame {
     /// A power of two that brings all values near 1, so that their squares neither overflow nor vanish.
@@ -215,6 +237,7 @@ pub(crate) struct Frame {
     pub low: f64,
     pub high: f64,
     pub bins: usize,
+    pub plan: Option<Plan>,
 }
 
 impl Frame {
@@ -230,7 +253,7 @@ impl Frame {
             }
             None => (min, max, if min == max { 1 } else { bins }),
         };
-        Self { scale, centre: (min * scale + max * scale) / 2.0, low, high, bins }
+        Self { scale, centre: (min * scale + max * scale) / 2.0, low, high, bins, plan: None }
     }
 
     /// The bins in one unit of the scaled values.
@@ -249,47 +272,5 @@ pub(crate) struct Sums {
     pub deviations: f64,
     pub projection: f64,
     pub counts: Vec<usize>,
+    pub digest: BlockSums,
 }
-
-/// Scrambles a counter: the output step of SplitMix64.
-pub(crate) const fn mix(counter: u64) -> u64 {
-    let bits = counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ (bits >> 31)
-}
-
-/// A pseudo-random number of either sign, from 0.71 to 1 in size, so that a product of two is at least a
-/// half.
-const fn weight(counter: u64) -> f64 {
-    let bits = mix(counter);
-    let size = 0.71 + 0.29 * (bits >> 11) as f64 / (1u64 << 53) as f64;
-    if bits & 1 == 0 { size } else { -size }
-}
-
-/// The weight of a chunk in a projection.
-pub(crate) fn chunk_weight(chunk: usize) -> f64 {
-    weight((CHUNK + chunk) as u64)
-}
-
-/// The weight of a chunk in a hash.
-pub(crate) fn chunk_key(chunk: usize) -> u64 {
-    mix(chunk as u64) | 1
-}
-
-/// The weight in a hash of the place in a chunk that has `weight` in a projection. Being odd, it lets no
-/// change cancel itself.
-#[inline(always)]
-pub(crate) fn key(weight: f64) -> u64 {
-    weight.to_bits() | 1
-}
-
-/// An element's weight in a projection is that of its place in its chunk, times that of the chunk.
-pub(crate) static WEIGHTS: [f64; CHUNK] = {
-    let (mut weights, mut place) = ([0.0; CHUNK], 0);
-    while place < CHUNK {
-        weights[place] = weight(place as u64);
-        place += 1;
-    }
-    weights
-};
