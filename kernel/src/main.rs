@@ -1,6 +1,6 @@
 //! The `tensorbook` command.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -76,8 +76,6 @@ fn run() -> Result<ExitCode> {
 fn serve(connection_file: PathBuf) -> Result<()> {
     let interrupt = Interrupt::default();
     let evaluator = Evaluator::new(Installation::current()?, interrupt.clone());
-    let scratch = evaluator.scratch().map(Path::to_owned);
-    jupyter::serve(&connection_file, evaluator, interrupt, move || {
-        drop(scratch.as_ref().map(std::fs::remove_dir_all))
-    })
+    let clean_up = evaluator.clean_up();
+    jupyter::serve(&connection_file, evaluator, interrupt, clean_up)
 }

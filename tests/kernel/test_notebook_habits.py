@@ -2,7 +2,7 @@
 
 A cell is a string that must run, or a table with `code` and any of:
 `is` (the exact result), `fails` (parts of the traceback), `says` (parts of stdout and stderr),
-`quiet` (prints nothing) and `interrupt` (once it has printed "started").
+`omits` (not in them), `quiet` (prints nothing) and `interrupt` (once it has printed "started").
 A case's `files` are written to the notebook's folder first. FOLDER and LIBRARY stand for that folder and lib/.
 """
 
@@ -16,7 +16,7 @@ CASES = {
     for path in sorted((Path(__file__).parent / "cases").glob("*.toml"))
     for name, case in tomllib.loads(path.read_text()).items()
 }
-GENERATED = ["__tb", "tensorbook-unit", "tensorbook_runtime", "keep_variable", "/dev/stdin", "root.rs"]
+GENERATED = ["__tb", "tensorbook-unit", "tensorbook_runtime", "variable_slot", "/dev/stdin", "root.rs"]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -26,7 +26,7 @@ def test_case(kernel, name):
         (kernel.folder / path).write_text(text.replace("LIBRARY", str(Path(__file__).parents[2] / "lib")))
     for step in CASES[name]["cells"]:
         step = {"code": step} if isinstance(step, str) else step
-        assert step.keys() <= {"code", "is", "fails", "says", "quiet", "interrupt"}
+        assert step.keys() <= {"code", "is", "fails", "says", "omits", "quiet", "interrupt"}
         cell = (kernel.interrupted if step.get("interrupt") else kernel.execute)(
             step["code"].replace("FOLDER", str(kernel.folder))
         )
@@ -37,5 +37,6 @@ def test_case(kernel, name):
         assert cell.result == step.get("is", cell.result), story
         assert all(part in cell.traceback for part in step.get("fails", [])), story
         assert all(part in printed for part in step.get("says", [])), story
+        assert not any(part in printed for part in step.get("omits", [])), story
         assert not (step.get("quiet") and printed), story
         assert not any(word in printed + cell.traceback for word in GENERATED), story

@@ -51,7 +51,7 @@ impl Host for Notebook {
     }
 
     fn visit_variables(&self, visit: &mut dyn FnMut(&str, &dyn Any)) {
-        store::visit(visit);
+        store::visit_tensors(visit);
     }
 
     fn has_comms(&self) -> bool {

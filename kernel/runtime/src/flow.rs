@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tensorbook::host::{self, Interrupted};
 
 use crate::protocol::{Location, Stop};
+use crate::{interrupt, process};
 
 /// The value of a cell's statements.
 pub type Flow = Result<(), Stopped>;
@@ -18,42 +19,18 @@ pub type Flow = Result<(), Stopped>;
 pub struct Stopped;
 
 static STOP: Mutex<Option<Stop>> = Mutex::new(None);
-static PANIC_LOCATION: Mutex<Option<Location>> = Mutex::new(None);
+static LAST_PANIC: Mutex<Option<(Option<Location>, Vec<usize>)>> = Mutex::new(None);
 static STATEMENT: AtomicUsize = AtomicUsize::new(0);
 
 /// Records which top-level statement starts.
-#[inline(never)]
-pub fn at(statement: usize) {
-    host::check_interrupt();
-    STATEMENT.store(statement, Ordering::Relaxed);
+pub(crate) fn set_statement(position: usize) {
+    STATEMENT.store(position, Ordering::Relaxed);
 }
 
-/// Runs the rest of a cell, so that the bindings made before it survive a panic.
+/// Catches a panic. It is inlined, so that a loop inside it keeps outer variables in registers.
 #[inline(always)]
-#[allow(unsafe_code)]
-pub fn guard<F: FnOnce() -> Flow>(rest: F) -> Flow {
-    unsafe fn call<F: FnOnce() -> Flow>(rest: *const ()) -> Flow {
-        // SAFETY: `rest` points to an `F` that is read only here and never dropped.
-        unsafe { rest.cast::<F>().read()() }
-    }
-    let rest = std::mem::ManuallyDrop::new(rest);
-    // SAFETY: the pointer is to an `F`, which `call::<F>` consumes.
-    unsafe { guard_erased(call::<F>, (&raw const rest).cast()) }
-}
-
-/// # Safety
-/// `call(rest)` must be safe to call once.
-#[inline(never)]
-#[allow(unsafe_code)]
-unsafe fn guard_erased(call: unsafe fn(*const ()) -> Flow, rest: *const ()) -> Flow {
-    // SAFETY: the caller's promise.
-    guard_inlined(|| unsafe { call(rest) })
-}
-
-/// Like [`guard`]: slower to compile, but a loop inside it keeps outer variables in registers.
-#[inline(always)]
-pub fn guard_inlined(rest: impl FnOnce() -> Flow) -> Flow {
-    match panic::catch_unwind(AssertUnwindSafe(rest)) {
+pub fn guard(work: impl FnOnce() -> Flow) -> Flow {
+    match panic::catch_unwind(AssertUnwindSafe(work)) {
         Ok(flow) => flow,
         Err(payload) => Err(unwound(payload)),
     }
@@ -64,13 +41,18 @@ fn unwound(payload: Box<dyn Any + Send>) -> Stopped {
     // An interrupt can also surface as the failure of a thread that the cell joins.
     if payload.is::<Interrupted>() || host::interrupt_requested() {
         // What follows only stores variables, and drops old ones.
-        host::request_interrupt(false);
+        interrupt::withdraw();
         return stop(Stop::Interrupted);
     }
     let text = payload.downcast_ref::<&str>().copied();
     let text = text.or(payload.downcast_ref::<String>().map(String::as_str));
     let message = text.unwrap_or("a panic whose payload is not text").to_owned();
-    stop(Stop::Panic { message, location: PANIC_LOCATION.lock().unwrap().take() })
+    let (location, addresses) = LAST_PANIC.lock().unwrap().take().unwrap_or_default();
+    stop(Stop::Panic {
+        message,
+        location,
+        calls: addresses.into_iter().filter_map(process::call_in_cell).collect(),
+    })
 }
 
 fn stop(why: Stop) -> Stopped {
@@ -80,7 +62,7 @@ fn stop(why: Stop) -> Stopped {
 
 /// Why the cell stopped, if it did, and in which statement.
 pub(crate) fn finish_cell() -> (Option<Stop>, usize) {
-    PANIC_LOCATION.lock().unwrap().take();
+    LAST_PANIC.lock().unwrap().take();
     (STOP.lock().unwrap().take(), STATEMENT.swap(0, Ordering::Relaxed))
 }
 
@@ -88,7 +70,7 @@ pub(crate) fn finish_cell() -> (Option<Stop>, usize) {
 pub(crate) fn catch_panics_here() {
     let cell_thread = std::thread::current().id();
     panic::set_hook(Box::new(move |info| {
-        *PANIC_LOCATION.lock().unwrap() = info.location().map(locate);
+        *LAST_PANIC.lock().unwrap() = Some((info.location().map(locate), process::return_addresses()));
         if std::thread::current().id() != cell_thread {
             eprintln!("a thread {info}");
         }
@@ -103,7 +85,7 @@ fn locate(location: &panic::Location) -> Location {
 #[macro_export]
 macro_rules! attempt {
     ($value:expr) => {
-        match $crate::flow::Fallible::into_result($value) {
+        match $crate::flow::Fallible::__tb_result($value) {
             ::core::result::Result::Ok(value) => value,
             ::core::result::Result::Err(error) => {
                 use $crate::flow::Describe as _;
@@ -117,14 +99,14 @@ macro_rules! attempt {
 pub trait Fallible {
     type Value;
     type Error;
-    fn into_result(self) -> Result<Self::Value, Self::Error>;
+    fn __tb_result(self) -> Result<Self::Value, Self::Error>;
 }
 
 impl<T, E> Fallible for Result<T, E> {
     type Value = T;
     type Error = E;
     #[inline(always)]
-    fn into_result(self) -> Self {
+    fn __tb_result(self) -> Self {
         self
     }
 }
@@ -133,7 +115,7 @@ impl<T> Fallible for Option<T> {
     type Value = T;
     type Error = &'static str;
     #[inline(always)]
-    fn into_result(self) -> Result<T, &'static str> {
+    fn __tb_result(self) -> Result<T, &'static str> {
         self.ok_or("`?` met a `None`")
     }
 }
@@ -171,7 +153,7 @@ impl<E> Describe for Failed<'_, E> {
     }
 }
 
-/// Serves a `?` inside a macro's arguments, which the kernel leaves as written.
+/// Serves a `?` inside a macro's arguments, which stays a `?`.
 impl<E: Debug> From<E> for Stopped {
     #[track_caller]
     fn from(error: E) -> Self {

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::panic::Location;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -23,8 +23,50 @@ pub(crate) fn measure_stack() {
     STACK_END.store(stack_position() - STACK, Ordering::Relaxed);
 }
 
+/// Sets the lowest address of the stack that cells now run on, and returns the last one.
+pub(crate) fn swap_stack_end(end: usize) -> usize {
+    STACK_END.swap(end, Ordering::Relaxed)
+}
+
 pub(crate) fn set_running(unit: String) {
     *RUNNING.lock().unwrap() = Some((thread::current().id(), unit));
+}
+
+/// How long a cell's own loop may take to come to its next turn, where no variable is half updated.
+const GRACE: Duration = Duration::from_millis(500);
+static STOPS_AT_TURN: AtomicBool = AtomicBool::new(false);
+/// Keeps the end of a grace from undoing a withdrawal.
+static REQUEST: Mutex<()> = Mutex::new(());
+
+/// Stops the cell at its next turn, and from anywhere if it has no loop or the grace is over.
+pub(crate) fn request(has_loops: bool) {
+    STOPS_AT_TURN.store(true, Ordering::Relaxed);
+    thread::spawn(move || {
+        thread::sleep(if has_loops { GRACE } else { Duration::ZERO });
+        let _request = REQUEST.lock().unwrap();
+        host::request_interrupt(STOPS_AT_TURN.load(Ordering::Relaxed));
+    });
+}
+
+pub(crate) fn withdraw() {
+    let _request = REQUEST.lock().unwrap();
+    STOPS_AT_TURN.store(false, Ordering::Relaxed);
+    host::request_interrupt(false);
+}
+
+/// Starts a statement, or a turn of a loop that is not inside a function.
+#[inline(always)]
+pub fn check_turn() {
+    if STOPS_AT_TURN.load(Ordering::Relaxed) {
+        stop_at_turn();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn stop_at_turn() {
+    host::request_interrupt(true);
+    host::check_interrupt();
 }
 
 /// Unwinds if the cell is interrupted.
@@ -101,5 +143,30 @@ where
         let Range { start, end } = self.0;
         self.0.start = (start..end).nth(1 << 16).unwrap_or(end);
         if start < end { Some(start..self.0.start) } else { None }
+    }
+}
+
+/// Checks at each turn of an arithmetic loop only if it is very long. LLVM makes a copy of the loop for each case.
+#[inline(always)]
+pub fn watched<I: IntoIterator>(iterable: I) -> Watched<I::IntoIter> {
+    let turns = iterable.into_iter();
+    Watched { is_long: turns.size_hint().0 > 1 << 28, turns }
+}
+
+pub struct Watched<I> {
+    turns: I,
+    is_long: bool,
+}
+
+impl<I: Iterator> Iterator for Watched<I> {
+    type Item = I::Item;
+
+    #[inline(always)]
+    #[track_caller]
+    fn next(&mut self) -> Option<I::Item> {
+        if self.is_long {
+            check();
+        }
+        self.turns.next()
     }
 }

@@ -7,19 +7,21 @@
 mod channel;
 mod comms;
 pub mod flow;
+pub mod frame;
 mod interrupt;
 pub mod present;
 mod process;
 mod protocol;
 mod serve;
+pub mod slot;
+pub mod statement;
 mod store;
 mod task;
 mod timeit;
 
-pub use flow::{Flow, at, guard, guard_inlined};
-pub use interrupt::{check, check_depth, chunks, sleep};
+pub use flow::{Flow, guard};
+pub use interrupt::{check, check_depth, check_turn, chunks, sleep, watched};
 pub use serve::serve;
-pub use store::{bound, keep_variable, load, load_tensor, release};
 pub use task::{Wait, singleton};
 pub use tensorbook::host::Never;
 pub use timeit::timeit;

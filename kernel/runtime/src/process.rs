@@ -1,14 +1,15 @@
 //! The worker's dealings with the operating system: loading code, signals and standard input.
 #![allow(unsafe_code)]
 
-use std::collections::VecDeque;
-use std::ffi::{c_int, c_void};
+use std::collections::{BTreeSet, VecDeque};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Read};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
@@ -16,8 +17,11 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 use crate::protocol::{ENTRY, Event};
 use crate::{Flow, channel};
 
+static CELLS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
 /// Loads a cell. Its statics become visible to later cells, which then use them in place of their own.
 pub fn load_cell(path: &Path, exports_statics: bool) -> fn() -> Flow {
+    CELLS.lock().unwrap().insert(path.to_owned());
     let library = open(path, if exports_statics { RTLD_GLOBAL } else { RTLD_LOCAL });
     // SAFETY: the kernel generated the entry with this signature, and compiled it with our rustc.
     *unsafe { library.get(ENTRY) }.expect("a cell exports its entry")
@@ -37,6 +41,27 @@ fn open(path: &Path, visibility: c_int) -> ManuallyDrop<Library> {
             panic!("the compiled code cannot be loaded: {cause}")
         }
     }
+}
+
+/// Where the calls on this thread's stack return to, innermost first.
+pub fn return_addresses() -> Vec<usize> {
+    let mut addresses = [std::ptr::null_mut(); 512];
+    // SAFETY: the length is the array's.
+    let count = unsafe { libc::backtrace(addresses.as_mut_ptr(), addresses.len() as c_int) };
+    addresses[..count as usize].iter().map(|address| address.addr()).collect()
+}
+
+/// The cell's library that a call is in, if it is in one, and the call's address in that file.
+pub fn call_in_cell(return_address: usize) -> Option<(PathBuf, u64)> {
+    let call = return_address - 1;
+    // SAFETY: zeros are a valid `Dl_info`, and on success its name is a C string.
+    let (name, base) = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(std::ptr::without_provenance(call), &mut info) != 0).then_some(())?;
+        (CStr::from_ptr(info.dli_fname), info.dli_fbase.addr())
+    };
+    let library = PathBuf::from(OsStr::from_bytes(name.to_bytes()));
+    CELLS.lock().unwrap().contains(&library).then(|| (library, (call - base) as u64))
 }
 
 /// Takes the kernel's socket from standard input, where programs that a cell starts would read it.

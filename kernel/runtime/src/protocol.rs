@@ -3,6 +3,7 @@
 
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,12 @@ pub const ENTRY: &str = "__tb_cell";
 
 /// Pairs of MIME type and content.
 pub type Forms = Vec<(String, String)>;
+
+/// Tells a variable from all others, also from those of its name. A later one has a greater id.
+pub type VariableId = usize;
+
+/// How long destructors may take when the worker ends.
+pub const FAREWELL: Duration = Duration::from_secs(2);
 
 /// From the kernel to the worker.
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,14 +37,17 @@ pub enum Job {
         library: PathBuf,
         unit: String,
         exports_statics: bool,
+        has_loops: bool,
+        /// The variable and the name of each binding.
+        bindings: Vec<(VariableId, String)>,
     },
     /// Loads the code of dependencies.
     Load {
         library: PathBuf,
     },
-    /// Drops variables.
-    Forget {
-        names: Vec<String>,
+    /// Drops variables, newest first.
+    Drop {
+        variables: Vec<VariableId>,
     },
     /// Lists the variables that are tensors.
     Describe,
@@ -86,8 +96,8 @@ pub struct Report {
     pub stop: Option<Stop>,
     /// The top-level statement that was running last.
     pub statement: usize,
-    /// The latest binding of each variable that the cell loaded or made.
-    pub bindings: Vec<BindingState>,
+    /// For each of the cell's bindings. One that never had a value has `None`.
+    pub bindings: Vec<Option<Held>>,
     pub tensors: Vec<TensorFacts>,
 }
 
@@ -97,6 +107,8 @@ pub enum Stop {
     Panic {
         message: String,
         location: Option<Location>,
+        /// The calls in cells' code that led to it, innermost first: each a library and an address in that file.
+        calls: Vec<(PathBuf, u64)>,
     },
     /// A `?` met an error.
     Error {
@@ -113,19 +125,12 @@ pub struct Location {
     pub column: u32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct BindingState {
-    pub binding: usize,
-    pub held: Held,
-}
-
 /// What the store holds for a variable.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Held {
-    Nothing,
-    Tensor,
-    /// With its `type_name`.
-    Value(String),
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Held {
+    pub type_name: String,
+    pub is_tensor: bool,
+    pub has_value: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -2,26 +2,22 @@
 
 use std::path::Path;
 
-use ra_ap_parser::LexedStr;
-use ra_ap_syntax::SyntaxKind::{self, *};
-use ra_ap_syntax::ast;
-use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxNode, TextRange};
+use ra_ap_syntax::SyntaxKind::*;
+use ra_ap_syntax::ast::{self, HasName};
+use ra_ap_syntax::{AstNode, SyntaxNode};
 
-use super::definition::{self, Definition};
-use super::files::Folders;
-use super::{Definitions, names};
+use super::definitions::{self, Definition, Definitions, Kind};
+use super::syntax::names::{self, Names};
+use super::syntax::tree::{Folders, ParseError, Tree};
+use super::syntax::{loops, macros};
 use crate::source::Span;
 
-const EDITION: Edition = Edition::Edition2024;
-const OPENING: &str = "fn cell() {";
-pub const SIZE_LIMIT: usize = 4 << 20;
-pub const NESTING_LIMIT: usize = 256;
-
 pub struct Cell {
-    pub tree: Tree,
+    pub span: Span,
+    pub folders: Folders,
     pub definitions: Vec<Definition>,
     /// All that is not a definition. The last may be an expression to show.
-    pub statements: Vec<SyntaxNode>,
+    pub statements: Vec<Statement>,
     pub ending: Ending,
 }
 
@@ -34,39 +30,19 @@ pub enum Ending {
     NameType,
 }
 
-#[derive(Debug)]
-pub enum ParseError {
-    /// rustc explains these better: see [`Cell::syntax_check`].
-    Syntax(Span, String),
-    Other(Span, String),
-}
-
-/// Ties syntax nodes to the source that they were parsed from.
 #[derive(Clone)]
-pub struct Tree {
-    /// The part of the source that was parsed.
-    pub span: Span,
-    /// The length of what was put in front of it.
-    lead: usize,
-    pub folders: Folders,
+pub struct Statement {
+    pub tree: Tree,
+    pub node: SyntaxNode,
+    /// The notebook's macros that it calls, as they are defined at its place.
+    pub macros: Vec<Definition>,
 }
 
-impl Tree {
-    /// Parses `text`, which is a span's text or has the same offsets, as items.
-    pub fn items(span: Span, text: &str, folders: Folders) -> Result<(Tree, SourceFile), ParseError> {
-        check_limits(&span)?;
-        Ok((Tree { span, lead: 0, folders }, SourceFile::parse(text, EDITION).tree()))
-    }
-
-    pub fn span(&self, node: &SyntaxNode) -> Span {
-        self.span_of(node.text_range())
-    }
-
-    pub fn span_of(&self, range: TextRange) -> Span {
-        let Span { range: whole, .. } = &self.span;
-        let map = |offset| (whole.start + usize::from(offset).saturating_sub(self.lead)).min(whole.end);
-        self.span.with(map(range.start())..map(range.end()))
-    }
+/// A name that a statement binds.
+pub struct Declared {
+    pub name: String,
+    pub is_mutable: bool,
+    pub span: Span,
 }
 
 impl Cell {
@@ -77,133 +53,109 @@ impl Cell {
         folder: &Path,
         earlier: &Definitions,
     ) -> Result<Self, ParseError> {
-        check_limits(&span)?;
-        check_brackets(&span)?;
-        let parse = parse_statements(span.text());
-        let tree = Tree { span, lead: OPENING.len(), folders: Folders::notebook(folder) };
-        if let Some(error) = parse.errors().first() {
-            return Err(ParseError::Syntax(tree.span_of(error.range()), error.to_string()));
-        }
-        let body = parse.syntax_node().descendants().find(|node| node.kind() == STMT_LIST);
+        let folders = Folders::notebook(folder);
+        let (tree, nodes) = Tree::statements(span.clone(), folders.clone())?;
         let (mut definitions, mut statements) = (Vec::<Definition>::new(), Vec::new());
-        for node in body.iter().flat_map(SyntaxNode::children).filter(|node| node.kind() != ATTR) {
-            let expands_to_items = |name: &str| {
-                definitions
-                    .iter()
-                    .chain(earlier.iter())
-                    .find_map(|definition| definition.macro_makes_items(name))
-            };
-            if ast::Item::can_cast(node.kind()) || definition::is_item_macro(&node, expands_to_items) {
-                definitions.extend(definition::from_item(&tree, &node)?);
+        for node in nodes {
+            let newest_first = || definitions.iter().rev().chain(earlier.iter());
+            let makes_items = |name: &str| newest_first().find_map(|known| known.macro_makes_items(name));
+            if ast::Item::can_cast(node.kind()) || definitions::is_item_macro(&node, makes_items) {
+                definitions.extend(definitions::from_item(&tree, &node)?);
             } else {
-                statements.push(node);
+                let known: Vec<&Definition> =
+                    newest_first().filter(|known| matches!(known.kind, Kind::Macro { .. })).collect();
+                statements.push(Statement { tree: tree.clone(), macros: called_macros(&node, &known), node });
             }
         }
-        Ok(Self { tree, definitions, statements, ending })
-    }
-
-    /// A crate that has rustc parse a cell's Rust and do nothing else.
-    pub fn syntax_check(rust: &Span) -> crate::source::Code {
-        let mut code = crate::source::Code::default();
-        code.glue("#[cfg(false)] fn cell() {");
-        code.copy(rust, []);
-        code.push("\n}", crate::source::Origin::Rewritten(rust.end()));
-        code
+        Ok(Self { span, folders, definitions, statements, ending })
     }
 }
 
-fn parse_statements(text: &str) -> ra_ap_syntax::Parse<SourceFile> {
-    SourceFile::parse(&format!("{OPENING}{text}\n}}"), EDITION)
-}
-
-fn check_limits(span: &Span) -> Result<(), ParseError> {
-    let refuse = |why| Err(ParseError::Other(span.start(), why));
-    if span.text().len() > SIZE_LIMIT {
-        return refuse(format!(
-            "this is over {} MiB of code: load data from a file instead",
-            SIZE_LIMIT >> 20
-        ));
+/// `known` has the newest macro of a name first.
+fn called_macros(statement: &SyntaxNode, known: &[&Definition]) -> Vec<Definition> {
+    let calls = statement.descendants().filter(|node| node.kind() == MACRO_CALL);
+    let mut wanted = Vec::from_iter(names::mentions(calls.flat_map(|call| names::tokens(&call))));
+    let mut called: Vec<Definition> = Vec::new();
+    while let Some(name) = wanted.pop() {
+        let is_named = |definition: &&Definition| definition.provides.contains(&name);
+        if !called.iter().any(|definition| is_named(&definition))
+            && let Some(found) = known.iter().copied().find(is_named)
+        {
+            wanted.extend(found.mentions.iter().cloned());
+            called.push(found.clone());
+        }
     }
-    match Brackets::of(span.text()).deepest {
-        ..=NESTING_LIMIT => Ok(()),
-        _ => refuse(format!("brackets nest more than {NESTING_LIMIT} deep")),
+    called
+}
+
+impl Statement {
+    /// Parses a statement of an earlier cell again.
+    pub fn reparse(span: &Span, folders: &Folders) -> Option<Self> {
+        let (tree, mut nodes) = Tree::statements(span.clone(), folders.clone()).ok()?;
+        Some(Self { tree, node: nodes.pop()?, macros: Vec::new() })
     }
-}
 
-/// Our parser and rustc see the cell inside braces of ours, and would blame those.
-fn check_brackets(span: &Span) -> Result<(), ParseError> {
-    let Brackets { open, stray_closer, has_open_token, .. } = Brackets::of(span.text());
-    let (offset, problem) = match (stray_closer, open.last()) {
-        _ if has_open_token => return Ok(()),
-        (Some(offset), _) => (offset, "has no opening bracket to match"),
-        (None, Some(&(_, offset))) => (offset, "is never closed"),
-        (None, None) => return Ok(()),
-    };
-    let bracket = span.with(span.range.start + offset..span.range.start + offset + 1);
-    Err(ParseError::Other(bracket.clone(), format!("this `{}` {problem}", bracket.text())))
-}
+    pub fn span(&self) -> Span {
+        self.tree.span(&self.node)
+    }
 
-#[derive(Default)]
-struct Brackets {
-    /// The closer that each open bracket needs, and the bracket's offset.
-    open: Vec<(SyntaxKind, usize)>,
-    deepest: usize,
-    stray_closer: Option<usize>,
-    /// A string or comment runs to the end.
-    has_open_token: bool,
-}
+    pub fn as_let(&self) -> Option<ast::LetStmt> {
+        ast::LetStmt::cast(self.node.clone())
+    }
 
-impl Brackets {
-    fn of(text: &str) -> Self {
-        let lexed = LexedStr::new(EDITION, text);
-        let has_open_token = lexed.errors().any(|(_, error)| error.starts_with("Missing trailing"));
-        let mut brackets = Self { has_open_token, ..Self::default() };
-        for (kind, offset) in (0..lexed.len()).map(|index| (lexed.kind(index), lexed.text_start(index))) {
-            match kind {
-                L_PAREN => brackets.open.push((R_PAREN, offset)),
-                L_BRACK => brackets.open.push((R_BRACK, offset)),
-                L_CURLY => brackets.open.push((R_CURLY, offset)),
-                R_PAREN | R_BRACK | R_CURLY => match brackets.open.last() {
-                    Some((closer, _)) if *closer == kind => drop(brackets.open.pop()),
-                    // If it matches one further out, the fault is the unclosed one in between.
-                    _ if brackets.open.iter().any(|(closer, _)| *closer == kind) => break,
-                    _ => return Self { stray_closer: Some(offset), ..brackets },
-                },
-                _ => {}
+    /// Whether it is a last expression, whose value is the cell's.
+    pub fn is_result(&self) -> bool {
+        ast::Expr::can_cast(self.node.kind()) && self.node.children().all(|child| child.kind() != ATTR)
+    }
+
+    pub fn has_loop(&self) -> bool {
+        self.node.descendants().any(|node| loops::is_loop(&node))
+    }
+
+    /// The names that may be variables from outside it, in its own text.
+    pub fn variables(&self) -> Names {
+        names::outer_variables(&self.node)
+    }
+
+    /// Every name that it refers to.
+    pub fn mentions(&self) -> Names {
+        let mut mentions = names::mentions(names::tokens(&self.node));
+        mentions.extend(self.macros.iter().flat_map(|called| called.mentions.iter().cloned()));
+        mentions
+    }
+
+    /// The names that it may bind. `definitions` tells constants in a pattern from variables.
+    pub fn declared(&self, definitions: &Definitions) -> Vec<Declared> {
+        let mut all = self.declared_by_macro();
+        let pattern = self.as_let().and_then(|declaration| declaration.pat());
+        let variables = pattern.iter().flat_map(|pattern| pattern.syntax().descendants());
+        for variable in variables.filter_map(ast::IdentPat::cast) {
+            let Some(name) = variable.name().map(|name| name.text().to_string()) else { continue };
+            let is_item = definitions.named(&name).is_some_and(|definition| definition.kind != Kind::Scope);
+            if name != "None" && !(is_item && name.starts_with(char::is_uppercase)) {
+                let is_mutable = variable.mut_token().is_some() && variable.ref_token().is_none();
+                all.push(Declared { name, is_mutable, span: self.tree.span(variable.syntax()) });
             }
-            brackets.deepest = brackets.deepest.max(brackets.open.len());
         }
-        brackets
+        let mut seen = Names::new();
+        all.retain(|declared| seen.insert(declared.name.clone()));
+        all
     }
-}
 
-/// The text that would close the brackets left open.
-pub fn open_brackets(text: &str) -> String {
-    Brackets::of(text).open.iter().rev().map(|(closer, _)| closer.text()).collect()
-}
-
-/// Whether a console should run some text or wait for more lines.
-pub enum Completeness {
-    Complete,
-    Incomplete,
-    Invalid,
-}
-
-pub fn completeness(rust: &str) -> Completeness {
-    let brackets = Brackets::of(rust);
-    if brackets.stray_closer.is_some() || brackets.deepest > NESTING_LIMIT || rust.len() > SIZE_LIMIT {
-        return Completeness::Invalid;
-    }
-    if brackets.has_open_token || !brackets.open.is_empty() {
-        return Completeness::Incomplete;
-    }
-    let parse = parse_statements(rust);
-    let last_token = names::tokens(&parse.syntax_node()).collect::<Vec<_>>().into_iter().nth_back(1);
-    match (parse.errors().first(), last_token) {
-        (None, _) => Completeness::Complete,
-        (Some(error), Some(last)) if error.range().start() >= last.text_range().end() => {
-            Completeness::Incomplete
-        }
-        _ => Completeness::Invalid,
+    fn declared_by_macro(&self) -> Vec<Declared> {
+        let Some(call) = macros::macro_call(&self.node).filter(|_| !self.is_result()) else {
+            return Vec::new();
+        };
+        let binders: Vec<_> = self.macros.iter().flat_map(|called| &called.binders).collect();
+        let declared = |token: ra_ap_syntax::SyntaxToken| {
+            let binder = binders.iter().find(|binder| binder.may_bind(&token))?;
+            let span = self.tree.span_of(token.text_range());
+            Some(Declared { name: token.text().to_owned(), is_mutable: binder.is_mutable, span })
+        };
+        call.token_tree()
+            .iter()
+            .flat_map(|arguments| names::tokens(arguments.syntax()))
+            .filter_map(declared)
+            .collect()
     }
 }

@@ -97,7 +97,7 @@ impl Compiler {
         if let Some(types) = names.iter().map(known).collect() {
             return Ok(types);
         }
-        let types = mir::kept_types(&pipeline::mir(&self.recipe, source)?);
+        let types = mir::variable_types(&pipeline::mir(&self.recipe, source)?);
         for (binding, name) in names {
             let _ = types.get(binding).map(|text| self.cache.put_type(&key(*binding, name), text));
         }

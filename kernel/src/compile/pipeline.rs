@@ -23,16 +23,17 @@ const STDIN: &str = "/dev/stdin";
 const PRELUDE: &str = "extern crate tensorbook_runtime as __tb; use tensorbook::prelude::*;";
 
 // A type's identity depends on its crate's name, so every cell has the same one.
+// Line tables let a panic show its calls.
 // Without aligned loops, the same loop is up to 1.7 times slower in one cell than in another.
 const RUSTC_FLAGS: &str = "--crate-name=notebook --crate-type=cdylib --edition=2024 --error-format=json \
-    --json=artifacts -Cprefer-dynamic -Ccodegen-units=1 -Cembed-bitcode=no \
+    --json=artifacts -Cprefer-dynamic -Ccodegen-units=1 -Cembed-bitcode=no -Cdebuginfo=line-tables-only \
     -Cllvm-args=-align-loops=64 -Coverflow-checks=on -Cdebug-assertions=off -Aunused -Anonstandard_style -Aprivate_interfaces \
     -Aprivate_bounds -Ahidden_glob_reexports -Aunexpected_cfgs -Aambiguous_glob_reexports \
     -Amismatched_lifetime_syntaxes -Dambiguous_glob_imports -Wunused_must_use -Wunreachable_patterns";
 
 // Functions bind within the cell, so that a redefined `#[no_mangle]` one runs its new body. Statics do not.
 const LINKER_FLAGS: &str = "-flavor gnu -shared --threads=1 --eh-frame-hdr --gc-sections -Bsymbolic-functions \
-    --strip-all -z noexecstack -z norelro --no-rosegment -o cell.so";
+    -z noexecstack -z norelro --no-rosegment -o cell.so";
 
 /// How source is compiled.
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::failure::Failure;
-use crate::cell::{self, Cell, Loss, Made, ParseError, Plan, Setting, Unit};
+use crate::cell::{self, Cell, Findings, Loss, ParseError, Part, Plan, Setting, Unit, Variable};
 use crate::compile::{Compiled, Compiler};
 use crate::interrupt::Interrupt;
 use crate::source::diagnostic::Diagnostic;
@@ -11,8 +11,10 @@ use crate::source::snippet::{Message, Note};
 use crate::source::{Code, Origin, Span};
 
 const COMPILE_ERROR: &str = "CompileError";
+const UNRESOLVED: [&str; 2] = ["E0423", "E0425"];
 
 pub struct Built {
+    pub findings: Findings,
     pub plan: Plan,
     pub unit: Unit,
     pub library: PathBuf,
@@ -25,46 +27,64 @@ pub fn build(
     compiler: &mut Compiler,
     interrupt: &Interrupt,
 ) -> Result<Built, Failure> {
-    let mut plan = Plan::new(cell, setting);
+    let mut findings = Findings::default();
     // Errors in earlier definitions matter only if the cell turns out to need those.
     let mut earlier_errors = Vec::new();
+    // What was wrong before earlier literals were given a second chance, which may only add to it.
+    let mut errors_as_typed: Option<Vec<Message>> = None;
     loop {
-        let unit = cell::generate(cell, setting, &plan);
+        let plan = Plan::new(cell, setting, &findings);
+        let unit = cell::generate(cell, setting, &findings, &plan);
         let compiled = compiler.compile(unit.code.text(), interrupt)?;
         if let Some(library) = compiled.library.clone() {
-            return Ok(Built { plan, unit, library, compiled });
+            return Ok(Built { findings, plan, unit, library, compiled });
         }
-        let set_aside = plan.set_aside.len();
-        let has_adapted = plan.adapt(cell, setting, &unit, &compiled.diagnostics);
-        let errors = compiled.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
-        if plan.set_aside.len() > set_aside {
+        let (set_aside, was_typed) = (findings.set_aside.len(), findings.reopened.is_empty());
+        let has_learnt = cell::learn(&mut findings, cell, setting, &plan, &unit, &compiled.diagnostics);
+        let mut errors = clearest_errors(&compiled.diagnostics, &unit);
+        let explained = |errors: Vec<&Diagnostic>| -> Vec<Message> {
+            errors.into_iter().map(|error| explain(error, &unit.code, setting, &findings, &plan)).collect()
+        };
+        if findings.set_aside.len() > set_aside {
             let is_earlier =
-                |message: &Message| message.labels.iter().any(|(span, _)| !cell.tree.span.contains(span));
-            earlier_errors
-                .extend(errors.map(|error| Message::from_rustc(error, &unit.code)).filter(is_earlier));
-        } else if !has_adapted {
+                |message: &Message| message.labels.iter().any(|(span, _)| !cell.span.contains(span));
+            earlier_errors.extend(explained(errors).into_iter().filter(is_earlier));
+        } else if was_typed && !findings.reopened.is_empty() {
+            errors_as_typed = Some(explained(errors));
+        } else if !has_learnt {
             let was_set_aside = |name: &str| {
-                plan.set_aside.iter().any(|title| title.split([' ', ':', '(']).any(|word| word == name))
+                findings.set_aside.iter().any(|title| title.split([' ', ':', '(']).any(|word| word == name))
             };
-            let own = errors
-                .filter(|error| earlier_errors.is_empty() || !error.subject().is_some_and(was_set_aside));
-            let own: Vec<Message> = own.map(|error| explain(error, &unit.code, setting, &plan)).collect();
-            earlier_errors.extend(own);
+            errors.retain(|error| earlier_errors.is_empty() || !error.subject().is_some_and(was_set_aside));
+            let own = explained(errors);
+            earlier_errors.extend(errors_as_typed.filter(|typed| typed.len() <= own.len()).unwrap_or(own));
             return Err(Failure::new(COMPILE_ERROR, &earlier_errors));
         }
     }
 }
 
+/// A statement that is both run and checked has its errors twice. Those of the check are about the user's own
+/// code, but there the names of variables that are gone may still resolve.
+fn clearest_errors<'a>(diagnostics: &'a [Diagnostic], unit: &Unit) -> Vec<&'a Diagnostic> {
+    let mut errors: Vec<&Diagnostic> =
+        diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).collect();
+    let is_run = |error: &Diagnostic| matches!(unit.part(error), Part::Run(_));
+    let is_check = |error: &Diagnostic| matches!(unit.part(error), Part::Check(_));
+    if errors.iter().any(|error| is_run(error) && UNRESOLVED.contains(&error.code())) {
+        errors.retain(|error| !is_check(error));
+    } else if errors.iter().any(|error| is_check(error)) {
+        errors.retain(|error| !is_run(error));
+    }
+    errors
+}
+
 /// Adds what the notebook knows and rustc does not.
-fn explain(error: &Diagnostic, code: &Code, setting: &Setting, plan: &Plan) -> Message {
+fn explain(error: &Diagnostic, code: &Code, setting: &Setting, findings: &Findings, plan: &Plan) -> Message {
     let mut message = Message::from_rustc(error, code);
-    if let ("E0423" | "E0425", Some(name)) = (error.code(), unresolved_name(&message)) {
-        let unloadable = plan.bindings.iter().find(|binding| binding.name == name && binding.is_unloadable());
-        let loss = match unloadable.map(|binding| &binding.made) {
-            Some(Made::Earlier(variable)) => Some(Loss::Unnameable.explain(&name, &variable.cell)),
-            _ => setting.variables.explain_loss(&name),
-        };
-        if let Some((cause, remedy)) = loss {
+    if let Some(name) = unresolved_name(&message).filter(|_| UNRESOLVED.contains(&error.code())) {
+        let stale = setting.variables.get(&name).filter(|variable| findings.stale.contains(&variable.id));
+        let loss = stale.map(|_| Loss::Stale.explain(&name, "this cell"));
+        if let Some((cause, remedy)) = loss.or(setting.variables.explain_loss(&name)) {
             let labels = vec![(message.labels.swap_remove(0).0, "used here".to_owned())];
             return Message { notes: vec![Note::help(remedy)], ..Message::error(cause, labels) };
         }
@@ -75,25 +95,26 @@ fn explain(error: &Diagnostic, code: &Code, setting: &Setting, plan: &Plan) -> M
         let nearest = distances.min().filter(|(distance, _)| (1..=name.len() / 3).contains(distance));
         message.notes.extend(nearest.map(|(_, near)| Note::help(format!("the notebook has `{near}`"))));
     }
-    for (mark, _) in error.marks().filter(|(_, label)| label.contains("'static")) {
-        if let Origin::Keep(number) = mark.origin(code) {
-            let name = &plan.bindings[*number].name;
-            let remedy = format!("`{name}` outlives this cell, so it cannot borrow: give it owned values");
-            message.notes.push(Note::help(remedy));
-        }
-    }
-    let loaded = error.marks().find_map(|(mark, _)| match mark.origin(code) {
-        Origin::Load(number) => Some(&plan.bindings[*number]),
-        _ => None,
-    });
-    if let ("E0384" | "E0594" | "E0596", Some(cell::Binding { name, made: Made::Earlier(variable), .. })) =
-        (error.code(), loaded)
-    {
-        let remedy = format!(
-            "`{name}` was made without `mut` in {}: add it there, or write `let mut {name} = {name};`",
-            variable.cell
-        );
+    for (mark, _) in error.marks() {
+        let variable = match *mark.origin(code) {
+            Origin::Type(id) => setting.variables.by_id(id),
+            Origin::Probe(number) => plan.bindings[number].earlier(),
+            _ => None,
+        };
+        let Some(Variable { name, cell, .. }) = variable else { continue };
+        let remedy = match error.code() {
+            "E0384" | "E0594" | "E0596" => {
+                format!(
+                    "`{name}` was made without `mut` in {cell}: add it there, or write `let mut {name} = {name};`"
+                )
+            }
+            "E0597" | "E0716" => {
+                format!("`{name}` outlives this cell, so it can borrow only from top-level variables")
+            }
+            _ => continue,
+        };
         message.notes.push(Note::help(remedy));
+        break;
     }
     message
 }
@@ -106,8 +127,7 @@ fn unresolved_name(message: &Message) -> Option<String> {
 pub fn warnings(cell: &Cell, built: &Built) -> Vec<Message> {
     let messages =
         built.compiled.diagnostics.iter().map(|warning| Message::from_rustc(warning, &built.unit.code));
-    let is_own =
-        |message: &Message| message.labels.first().is_some_and(|(span, _)| cell.tree.span.contains(span));
+    let is_own = |message: &Message| message.labels.first().is_some_and(|(span, _)| cell.span.contains(span));
     messages.filter(is_own).map(|message| Message { notes: Vec::new(), ..message }).take(3).collect()
 }
 
@@ -115,7 +135,7 @@ pub fn warnings(cell: &Cell, built: &Built) -> Vec<Message> {
 pub fn refuse(error: ParseError, rust: &Span, compiler: &mut Compiler, interrupt: &Interrupt) -> Failure {
     let mut messages = Vec::new();
     if let ParseError::Syntax(..) = error {
-        let code = Cell::syntax_check(rust);
+        let code = cell::syntax_check(rust);
         let diagnostics = compiler.compile(code.text(), interrupt).map(|compiled| compiled.diagnostics);
         messages.extend(
             diagnostics.iter().flatten().filter(|d| d.is_error()).map(|d| Message::from_rustc(d, &code)),

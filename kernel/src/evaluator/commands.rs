@@ -59,12 +59,12 @@ pub const COMMANDS: &[Command] = &[
     command(":explain", "[CODE]", "Explain the last compile error, or one such as E0382", explain),
     command(":env", "NAME=VALUE", "Set an environment variable, for cells and builds", set_env),
     command(":build_env", "NAME=VALUE", "The same as :env", set_env),
-    command(":restart", "", "Drop all variables, statics and threads", |notebook, _, _| {
-        notebook.restart();
+    command(":restart", "", "Drop all variables, statics and threads", |notebook, _, running| {
+        notebook.restart(running.frontend);
         Ok(None)
     }),
-    command(":clear", "", "Like :restart, and forget all definitions too", |notebook, _, _| {
-        notebook.restart();
+    command(":clear", "", "Like :restart, and forget all definitions too", |notebook, _, running| {
+        notebook.restart(running.frontend);
         notebook.definitions = Definitions::default();
         Ok(None)
     }),

@@ -1,5 +1,6 @@
 //! A cell's error, as the front end shows it.
 
+use super::traceback;
 use crate::protocol::{Location, Stop};
 
 use crate::interrupt::Interrupted;
@@ -35,22 +36,36 @@ impl Failure {
 
     /// For a cell that stopped in `statement`.
     pub fn stopped(stop: Stop, statement: Option<Span>, units: &Units) -> Self {
-        let (name, text, location, label) = match stop {
-            Stop::Panic { message, location } => ("Panic", message, location, "panicked here"),
-            Stop::Error { message, location } => ("Error", message, Some(location), "failed here"),
-            Stop::Interrupted => (INTERRUPTED, Interrupted.to_string(), None, ""),
+        let (name, text, location, label, addresses) = match stop {
+            Stop::Panic { message, location, calls } => ("Panic", message, location, "panicked here", calls),
+            Stop::Error { message, location } => {
+                ("Error", message, Some(location), "failed here", Vec::new())
+            }
+            Stop::Interrupted => (INTERRUPTED, Interrupted.to_string(), None, "", Vec::new()),
         };
         let place =
             location.as_ref().and_then(|at| units.locate(&at.file, at.line as usize, at.column as usize));
-        let statement =
-            statement.filter(|statement| place.as_ref().is_none_or(|place| !statement.contains(place)));
         let foreign = location.filter(|at| {
             place.is_none() && !Units::is_name(&at.file) && !at.file.starts_with("kernel/runtime/")
         });
-        let labels = place.map(|place| (place, label.to_owned())).into_iter();
-        let labels = labels
-            .chain(statement.map(|statement| (first_line(&statement), "while running this".to_owned())));
-        let mut message = Message::error(units.translate(&text), labels.collect());
+        let mut labels = Vec::from_iter(place.map(|place| (place, label.to_owned())));
+        let mut calls = traceback::calls(&addresses, units);
+        // The innermost of the user's frames is the place of the panic itself, if that is in a cell.
+        if !labels.is_empty()
+            && calls.first().is_some_and(|call| traceback::is_same_line(&call.0, &labels[0].0))
+        {
+            calls.remove(0);
+        }
+        if let Some((_, first)) = calls.first_mut().filter(|_| labels.is_empty()) {
+            *first = first.replace("called here", "panicked in this call");
+        }
+        labels.extend(calls);
+        if let Some(statement) =
+            statement.filter(|statement| labels.iter().all(|(place, _)| !statement.contains(place)))
+        {
+            labels.push((first_line(&statement), "while running this".to_owned()));
+        }
+        let mut message = Message::error(units.translate(&text), labels);
         message.notes.extend(
             foreign.map(|Location { file, line, .. }| Note::plain(format!("raised at {file}:{line}"))),
         );

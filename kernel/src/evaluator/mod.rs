@@ -6,10 +6,10 @@ mod failure;
 mod help;
 mod progress;
 mod state;
+mod traceback;
 mod vars;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -23,6 +23,7 @@ use crate::jupyter::wire::PROTOCOL_VERSION;
 use crate::jupyter::{
     CommEvent, Completeness, Completions, Deferred, Forms, Frontend, KernelInfoReply, Language, ReplyError,
 };
+use crate::worker::Farewell;
 use failure::Failure;
 use progress::Progress;
 use state::Notebook;
@@ -30,6 +31,7 @@ use state::Notebook;
 pub struct Evaluator {
     installation: Installation,
     interrupt: Interrupt,
+    farewell: Farewell,
     scratch: Result<Arc<Scratch>>,
     /// Made on first use, so that a broken installation or cache is an error in a cell and not a dead kernel.
     notebook: Option<Notebook>,
@@ -37,12 +39,23 @@ pub struct Evaluator {
 
 impl Evaluator {
     pub fn new(installation: Installation, interrupt: Interrupt) -> Self {
-        Self { installation, interrupt, scratch: Scratch::new().map(Arc::new), notebook: None }
+        Self {
+            installation,
+            interrupt,
+            farewell: Farewell::default(),
+            scratch: Scratch::new().map(Arc::new),
+            notebook: None,
+        }
     }
 
-    /// The folder to remove when the process ends without dropping this.
-    pub fn scratch(&self) -> Option<&Path> {
-        Some(self.scratch.as_ref().ok()?.path())
+    /// What to call when the process ends without dropping this.
+    pub fn clean_up(&self) -> impl Fn() + Clone + Send + use<> {
+        let (farewell, scratch) =
+            (self.farewell.clone(), self.scratch.as_ref().ok().map(|scratch| scratch.path().to_owned()));
+        move || {
+            farewell.wait();
+            drop(scratch.as_ref().map(std::fs::remove_dir_all));
+        }
     }
 
     fn notebook(&mut self, frontend: &Frontend) -> Result<&mut Notebook> {
@@ -51,8 +64,13 @@ impl Evaluator {
             let mut progress = Progress::new(frontend);
             let runtime =
                 self.installation.runtime(scratch, &mut |line| progress.show(line), &self.interrupt)?;
-            self.notebook =
-                Some(Notebook::new(&self.installation, runtime, scratch.clone(), self.interrupt.clone())?);
+            self.notebook = Some(Notebook::new(
+                &self.installation,
+                runtime,
+                scratch.clone(),
+                self.interrupt.clone(),
+                self.farewell.clone(),
+            )?);
         }
         Ok(self.notebook.as_mut().expect("it was just made"))
     }

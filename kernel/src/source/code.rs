@@ -57,12 +57,14 @@ pub enum Origin {
     Copied(Span),
     /// Our text, standing for the user's.
     Rewritten(Span),
-    /// Brings the binding with this number into the cell.
+    /// Brings the binding with this number into a statement.
     Load(usize),
-    /// Tells the store that the binding was made.
-    Bound(usize),
-    /// Hands the binding to the store.
+    /// Ends a statement's use of the binding, or stores a new one.
     Keep(usize),
+    /// Asks whether the binding could be used here.
+    Probe(usize),
+    /// Names the type of the earlier variable with this id.
+    Type(usize),
     Glue,
 }
 
@@ -134,10 +136,10 @@ impl Code {
         self.text.push_str(&other.text);
     }
 
-    /// The same code with a placeholder filled by text of the same length.
-    pub fn filled(&self, placeholder: &str, text: &str) -> Code {
+    /// Replaces a placeholder by text of the same length.
+    pub fn fill(&mut self, placeholder: &str, text: &str) {
         assert_eq!(placeholder.len(), text.len());
-        Code { text: self.text.replace(placeholder, text), pieces: self.pieces.clone() }
+        self.text = self.text.replace(placeholder, text);
     }
 
     /// Where the byte at `offset` came from.

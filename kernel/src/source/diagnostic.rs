@@ -50,6 +50,15 @@ impl Diagnostic {
         self.message.split('`').nth(1)
     }
 
+    /// The first two names in backquotes of each label and note that has two, such as a variable and its type.
+    pub fn quoted_pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        let labels = self.spans.iter().filter_map(|mark| mark.label.as_deref());
+        labels.chain(self.children.iter().map(|child| child.message.as_str())).filter_map(|text| {
+            let mut quoted = text.split('`').skip(1).step_by(2);
+            quoted.next().zip(quoted.next())
+        })
+    }
+
     /// Each mark, the children's too, with what is said about it.
     pub fn marks(&self) -> impl Iterator<Item = (&Mark, &str)> {
         let own = self.spans.iter().map(|mark| (mark, mark.label.as_deref().unwrap_or_default()));

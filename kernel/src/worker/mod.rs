@@ -1,6 +1,7 @@
 //! The process that runs cells and holds their variables.
 
 mod comms;
+mod farewell;
 mod printed;
 mod pump;
 
@@ -20,6 +21,7 @@ use crate::interrupt::{Interrupt, kill_group};
 use crate::jupyter::Frontend;
 use crate::protocol::{self, Command, Job, Report, Stop};
 use crate::source::Units;
+pub use farewell::Farewell;
 use pump::{News, Pump, Target};
 
 /// How long an interrupted cell may take to stop before the user is told.
@@ -43,7 +45,7 @@ pub enum Death {
 
 impl Worker {
     /// `units` translates the places that the worker's threads name on stderr.
-    pub fn start(program: &Path, units: Units) -> Result<Self> {
+    pub fn start(program: &Path, units: Units, farewell: &Farewell) -> Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         let mut process = process::Command::new(program)
             .stdin(OwnedFd::from(theirs))
@@ -52,6 +54,7 @@ impl Worker {
             .process_group(0)
             .spawn()
             .with_context(|| format!("cannot start {}", program.display()))?;
+        farewell.attach(socket.try_clone()?);
         let (send_news, news) = mpsc::channel();
         let target = Arc::<Mutex<Target>>::default();
         let pump = Pump::new(&mut process, socket.try_clone()?, target.clone(), units, send_news)?;
@@ -106,6 +109,15 @@ impl Worker {
     pub fn ask(&mut self, job: Job) -> Option<Report> {
         self.send(&Command::Job(job));
         self.news.iter().find_map(|news| if let News::Done(report) = news { Some(report) } else { None })
+    }
+
+    /// Drops all variables, newest first, and ends the worker. What destructors print goes to `frontend`.
+    pub fn close(mut self, frontend: &Frontend) {
+        self.target.lock().unwrap().frontend = Some(frontend.clone());
+        farewell::hang_up(&self.socket);
+        self.cause_of_death();
+        // The pump hangs up when it has published the last text.
+        while self.news.recv_timeout(PATIENCE).is_ok() {}
     }
 
     /// Whether the worker has ended between cells, and how.

@@ -27,15 +27,16 @@ impl Notebook {
         let rebuilt = earlier.as_ref().map(|earlier| layer.rebuilt_since(earlier)).unwrap_or_default();
         if let Some(first) = rebuilt.first() {
             let outdated = self.variables.built_on(&rebuilt, &self.definitions);
+            let names: Vec<&String> = outdated.iter().map(|variable| &variable.name).collect();
             let dropped =
-                if outdated.is_empty() { String::new() } else { format!(" Dropped {}.", quoted(&outdated)) };
+                if names.is_empty() { String::new() } else { format!(" Dropped {}.", quoted(&names)) };
             running
                 .frontend
                 .notice(format!("Rebuilt {}, whose statics start afresh.{dropped}", quoted(&rebuilt)));
-            outdated
-                .iter()
-                .for_each(|name| self.variables.lose(name, Loss::Rebuilt((*first).to_owned()), running.name));
-            self.forget(outdated);
+            for variable in &outdated {
+                self.variables.lose(variable.id, Loss::Rebuilt((*first).to_owned()), running.name);
+            }
+            self.drop_garbage(running)?;
         }
         self.compiler.recipe.layer = Some(Arc::new(layer));
         self.dependencies = dependencies;

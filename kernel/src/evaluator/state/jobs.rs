@@ -3,18 +3,20 @@
 use anyhow::{Result, bail};
 
 use super::{Notebook, Running, quoted};
-use crate::cell::{Loss, Variables};
+use crate::cell::Variables;
 use crate::compile::Compiler;
 use crate::evaluator::failure::Failure;
 use crate::jupyter::Frontend;
-use crate::protocol::{CommEvent, Job, Report};
+use crate::protocol::{CommEvent, Job, Report, Stop};
 use crate::source::Units;
-use crate::worker::{Death, Worker};
+use crate::worker::{Death, Farewell, Worker};
 
 impl Notebook {
-    /// Ends the worker, and with it all variables, statics and threads.
-    pub fn restart(&mut self) {
-        self.worker = None;
+    /// Drops all variables, and ends the worker with its statics and threads.
+    pub fn restart(&mut self, frontend: &Frontend) {
+        if let Some(worker) = self.worker.take() {
+            worker.close(frontend);
+        }
         self.variables = Variables::default();
     }
 
@@ -30,24 +32,29 @@ impl Notebook {
         }
     }
 
-    pub(super) fn forget(&mut self, names: Vec<String>) {
-        if !names.is_empty() {
-            self.ask(Job::Forget { names });
+    /// Drops the variables that have no name and that nothing borrows.
+    pub(super) fn drop_garbage(&mut self, running: Running) -> Result<(), Failure> {
+        let variables = self.variables.take_garbage();
+        if !variables.is_empty()
+            && let Some(Stop::Panic { message, .. }) = self.run(Job::Drop { variables }, running)?.stop
+        {
+            running.frontend.notice(format!("A destructor panicked: {message}"));
         }
+        Ok(())
     }
 
     pub(super) fn run(&mut self, job: Job, running: Running) -> Result<Report, Failure> {
         let worker = match &mut self.worker {
             Some(worker) => worker,
-            None => self.worker.insert(Self::revive(&self.compiler, &self.units)?),
+            None => self.worker.insert(Self::revive(&self.compiler, &self.units, &self.farewell)?),
         };
         let outcome = worker.run(job, running.frontend, &self.interrupt);
         outcome.map_err(|death| Failure::text("WorkerEnded", self.bury(death, running)))
     }
 
-    fn revive(Compiler { recipe, .. }: &Compiler, units: &Units) -> Result<Worker> {
+    fn revive(Compiler { recipe, .. }: &Compiler, units: &Units, farewell: &Farewell) -> Result<Worker> {
         recipe.runtime.check_present()?;
-        let mut worker = Worker::start(&recipe.runtime.worker(), units.clone())?;
+        let mut worker = Worker::start(&recipe.runtime.worker(), units.clone(), farewell)?;
         let settings =
             recipe.environment.clone().into_iter().map(|(name, value)| Job::SetEnv { name, value });
         for job in
@@ -63,8 +70,7 @@ impl Notebook {
     /// Gives up the variables of a worker that has ended, and says so.
     pub(super) fn bury(&mut self, death: Death, running: Running) -> String {
         self.worker = None;
-        let names: Vec<String> = self.variables.iter().map(|(name, _)| name.clone()).collect();
-        names.iter().for_each(|name| self.variables.lose(name, Loss::WorkerEnded, running.name));
+        let names = self.variables.lose_all(running.name);
         let cause = match death {
             Death::Killed => "was ended by a second interrupt".to_owned(),
             Death::Crashed(how) => how,

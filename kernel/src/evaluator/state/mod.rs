@@ -3,7 +3,7 @@
 mod define;
 mod depend;
 mod jobs;
-mod record;
+mod run;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -19,9 +19,8 @@ use crate::compile::{Compiler, Runtime, Scratch};
 use crate::installation::Installation;
 use crate::interrupt::Interrupt;
 use crate::jupyter::{Forms, Frontend};
-use crate::protocol::Job;
 use crate::source::{Span, Units};
-use crate::worker::Worker;
+use crate::worker::{Farewell, Worker};
 
 pub struct Notebook {
     /// Where the kernel was started, which is where the notebook's file is.
@@ -42,6 +41,7 @@ pub struct Notebook {
     /// `None` from a worker's end until the next is needed.
     worker: Option<Worker>,
     units: Units,
+    farewell: Farewell,
 }
 
 /// The cell that is running.
@@ -57,6 +57,7 @@ impl Notebook {
         runtime: Runtime,
         scratch: Arc<Scratch>,
         interrupt: Interrupt,
+        farewell: Farewell,
     ) -> Result<Self> {
         let units = Units::default();
         Ok(Self {
@@ -71,9 +72,10 @@ impl Notebook {
             interrupt,
             shows_timing: false,
             last_error_code: None,
-            worker: Some(Worker::start(&runtime.worker(), units.clone())?),
+            worker: Some(Worker::start(&runtime.worker(), units.clone(), &farewell)?),
             compiler: Compiler::new(Arc::new(runtime), scratch)?,
             units,
+            farewell,
         })
     }
 
@@ -102,20 +104,17 @@ impl Notebook {
         for warning in build::warnings(&cell, &built) {
             running.frontend.notice(warning.render());
         }
+        self.drop_garbage(running)?;
         if cell.statements.is_empty() {
             return Ok(None);
         }
-
-        self.units.insert(built.compiled.unit.clone(), built.unit.code.clone());
-        let (library, unit) = (built.library.clone(), built.compiled.unit.clone());
-        let report =
-            self.run(Job::Run { library, unit, exports_statics: built.unit.exports_statics }, running)?;
-        self.record(&built, &report, running);
+        let report = self.run_cell(&built, running)?;
+        self.drop_garbage(running)?;
         match report.stop {
             None => Ok(report.result),
             Some(stop) => {
                 let statement =
-                    cell.statements.get(report.statement).map(|statement| cell.tree.span(statement));
+                    built.plan.statements.get(report.statement).map(|planned| planned.statement.span());
                 Err(Failure::stopped(stop, statement, &self.units))
             }
         }

@@ -1,23 +1,16 @@
 //! One thing that a cell defines and later cells can use: an item, an import or a method.
 
-mod contents;
-mod impls;
-mod imports;
-mod macros;
-mod shape;
-
 use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::{AstNode, SyntaxNode, SyntaxToken, ast};
 
-use super::names::{self, Names};
-use super::parse::{ParseError, Tree};
+use super::contents::Contents;
+use super::shape::{self, Shape};
+use crate::cell::syntax::macros::Binder;
+use crate::cell::syntax::names::{self, Names};
+use crate::cell::syntax::tree::{ParseError, Tree};
+use crate::cell::syntax::{loops, purity};
 use crate::digest::digest;
 use crate::source::{Code, Span};
-use contents::Contents;
-pub use contents::STATIC_PLACEHOLDER;
-pub use imports::ROOT_PLACEHOLDER;
-pub use macros::{is_item_macro, macro_name};
-use shape::Shape;
 
 #[derive(Clone, Debug)]
 pub struct Definition {
@@ -37,11 +30,22 @@ pub struct Definition {
     pub declares: Names,
     /// The part that can decide how a value is laid out.
     pub shape: Option<Shape>,
+    /// The part that code which uses it can see, such as a function's signature.
+    pub interface: Option<Shape>,
+    /// Which of the traits that compare and hash it derives.
+    pub comparisons: Names,
     /// How many statics it holds.
     pub statics: usize,
+    pub shape_of_statics: Option<Shape>,
+    /// For a macro: the names from its caller that it binds with `let`.
+    pub binders: Vec<Binder>,
+    /// The functions that it calls by name.
+    pub calls: Names,
+    /// Whether its functions may do more than make a value.
+    pub has_effects: bool,
     /// Identifies its code, apart from spacing and comments.
     pub digest: String,
-    /// How many definitions of its title it has replaced.
+    /// How often its statics have started afresh.
     pub generation: usize,
 }
 
@@ -89,13 +93,21 @@ impl Definition {
         self.title == older.title || (clashes && self.name.is_some() && self.name == older.name)
     }
 
-    fn new(tree: &Tree, node: &SyntaxNode, kind: Kind, title: String) -> Result<Self, ParseError> {
+    pub(super) fn new(tree: &Tree, node: &SyntaxNode, kind: Kind, title: String) -> Result<Self, ParseError> {
         let mut contents = Contents::default();
         let code = contents.read(tree, node)?;
         let Contents { tokens, statics } = contents;
         let declared = tokens.iter().filter(|token| names_nested_item(token, node));
         Ok(Self {
             code,
+            interface: Shape::of_interface(node, &tokens),
+            comparisons: shape::derived_comparisons(&tokens),
+            shape_of_statics: Shape::of_statics(&tokens).filter(|_| statics > 0),
+            calls: loops::calls(node),
+            has_effects: node
+                .descendants()
+                .filter(|n| n.kind() == STMT_LIST)
+                .any(|body| !purity::only_constructs(&body, |_| false)),
             declares: declared.map(|token| token.text().to_owned()).collect(),
             shape: Shape::of(node, &tokens),
             statics,
@@ -105,7 +117,7 @@ impl Definition {
         })
     }
 
-    fn empty(kind: Kind, title: String, span: Span) -> Self {
+    pub(super) fn empty(kind: Kind, title: String, span: Span) -> Self {
         Self {
             title,
             kind,
@@ -117,62 +129,25 @@ impl Definition {
             header: Names::new(),
             declares: Names::new(),
             shape: None,
+            interface: None,
+            comparisons: Names::new(),
             statics: 0,
+            shape_of_statics: None,
+            binders: Vec::new(),
+            calls: Names::new(),
+            has_effects: false,
             digest: String::new(),
             generation: 0,
         }
     }
 
-    fn named(mut self, name: String) -> Self {
+    pub(super) fn named(mut self, name: String) -> Self {
         self.provides.insert(name.clone());
         Self { name: Some(name), ..self }
     }
 }
 
-/// The definitions that an item makes.
-pub fn from_item(tree: &Tree, item: &SyntaxNode) -> Result<Vec<Definition>, ParseError> {
-    if let Some(import) = ast::Use::cast(item.clone()) {
-        return Ok(imports::from_use(tree, &import));
-    }
-    if let Some(block) = ast::Impl::cast(item.clone()) {
-        return impls::from_impl(tree, &block);
-    }
-    if let Some(call) = macros::macro_call(item) {
-        return macros::from_macro_call(tree, item, &call);
-    }
-    let kind = match item.kind() {
-        STRUCT | ENUM | UNION | TRAIT => Kind::Type,
-        MODULE | TYPE_ALIAS => Kind::Scope,
-        FN | CONST | STATIC => Kind::Value,
-        MACRO_RULES => Kind::Macro { makes_items: macros::macro_rules_make_items(item) },
-
-        _ => Kind::Block,
-    };
-    let Some(name) = name_of(item) else {
-        let mut definition = Definition::new(tree, item, Kind::Block, one_line(item))?;
-        definition.provides = definition.declares.clone();
-        return Ok(vec![definition]);
-    };
-    let title = match item.kind() {
-        MACRO_RULES => format!("{name}!"),
-        FN => format!("{name}()"),
-        MODULE => format!("mod {name}"),
-        _ => name.clone(),
-    };
-    let mut definition = Definition::new(tree, item, kind, title)?.named(name);
-    // A trait's methods and a module's macros and impls are used without naming it.
-    let reaches_out = |code: &str| ["super", "crate", "macro_rules"].iter().any(|word| code.contains(word));
-    match item.kind() {
-        TRAIT => definition.provides.extend(definition.declares.clone()),
-        MODULE if reaches_out(definition.code.text()) => {
-            definition.provides.extend(definition.declares.union(&definition.mentions).cloned());
-        }
-        _ => {}
-    }
-    Ok(vec![definition])
-}
-
-fn name_of(item: &SyntaxNode) -> Option<String> {
+pub(super) fn name_of(item: &SyntaxNode) -> Option<String> {
     item.children().find_map(ast::Name::cast).map(|name| name.text().to_string())
 }
 
@@ -185,7 +160,7 @@ fn names_nested_item(token: &SyntaxToken, item: &SyntaxNode) -> bool {
     })
 }
 
-fn one_line(node: &SyntaxNode) -> String {
+pub(super) fn one_line(node: &SyntaxNode) -> String {
     let pieces = node.descendants_with_tokens().filter_map(|element| element.into_token());
     let mut line = String::new();
     for token in pieces {

@@ -8,26 +8,10 @@ use ra_ap_syntax::ast::{self, HasAttrs, HasName};
 use ra_ap_syntax::{AstNode, AstToken, SourceFile, SyntaxNode, SyntaxToken};
 
 use super::names;
-use super::parse::{ParseError, Tree};
+use super::tree::{Folders, ParseError, Tree};
 use crate::source::{Source, Span};
 
 const DEPTH_LIMIT: usize = 32;
-
-/// Where relative paths lead.
-#[derive(Clone)]
-pub struct Folders {
-    /// For `include_str!` and `#[path]`.
-    pub file: PathBuf,
-    /// For `mod name;`.
-    modules: PathBuf,
-    depth: usize,
-}
-
-impl Folders {
-    pub fn notebook(folder: &Path) -> Self {
-        Self { file: folder.to_owned(), modules: folder.to_owned(), depth: 0 }
-    }
-}
 
 /// Reads the file of `mod name;`. A missing one behind a `cfg` is left to rustc.
 pub fn read_module(tree: &Tree, module: &ast::Module) -> Result<Option<(Tree, SourceFile)>, ParseError> {

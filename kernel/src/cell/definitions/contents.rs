@@ -2,12 +2,10 @@
 
 use ra_ap_syntax::{AstNode, SyntaxNode, SyntaxToken, ast};
 
-use crate::cell::parse::{ParseError, Tree};
-use crate::cell::{files, names, rewrite};
+use super::statics::{self, export_name};
+use crate::cell::syntax::tree::{ParseError, Tree};
+use crate::cell::syntax::{files, names, rewrite};
 use crate::source::{Code, Edit};
-
-/// Stands in a static's symbol for the fingerprint of all that it depends on.
-pub const STATIC_PLACEHOLDER: &str = "@@tensorbook-static-identity@@@@";
 
 /// An item's tokens, with those of the files that it pulls in.
 #[derive(Default)]
@@ -24,6 +22,15 @@ impl Contents {
             if ast::Static::cast(node.clone()).is_some_and(|item| item.body().is_some()) {
                 edits.push(Edit::new(tree.span(&node).start(), &export_name(self.statics)));
                 self.statics += 1;
+            } else if let Some(call) = ast::MacroCall::cast(node.clone())
+                && let Some((inner_tree, statics)) = statics::lazy_statics(tree, &call)?
+            {
+                let mut edit = Edit::new(tree.span(&statics::whole_item(&call)), "");
+                for lazy in statics {
+                    edit.code.append(&lazy.shared(&inner_tree, self.statics));
+                    self.statics += 1;
+                }
+                edits.push(edit);
             } else if let Some(module) = ast::Module::cast(node)
                 && let Some(semicolon) = module.semicolon_token()
                 && let Some((file_tree, file)) = files::read_module(tree, &module)?
@@ -38,9 +45,4 @@ impl Contents {
         code.copy(&tree.span(item), &edits);
         Ok(code)
     }
-}
-
-/// Every cell that uses a static defines it under one symbol, and the dynamic linker takes the first.
-pub fn export_name(index: usize) -> String {
-    format!("#[unsafe(export_name = \"tensorbook_static_{STATIC_PLACEHOLDER}_{index}\")] ")
 }

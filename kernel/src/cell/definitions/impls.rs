@@ -4,9 +4,9 @@
 use ra_ap_syntax::ast::{self, HasAttrs, HasGenericParams};
 use ra_ap_syntax::{AstNode, SyntaxNode, TextRange};
 
-use super::{Definition, Kind, name_of, one_line};
-use crate::cell::names::{self, Names};
-use crate::cell::parse::{ParseError, Tree};
+use super::definition::{Definition, Kind, name_of, one_line};
+use crate::cell::syntax::names::{self, Names};
+use crate::cell::syntax::tree::{ParseError, Tree};
 
 pub fn from_impl(tree: &Tree, block: &ast::Impl) -> Result<Vec<Definition>, ParseError> {
     let types = block.trait_().into_iter().chain(block.self_ty());

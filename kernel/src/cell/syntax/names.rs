@@ -43,13 +43,23 @@ pub fn mentions(tokens: impl IntoIterator<Item = SyntaxToken>) -> Names {
 /// The names in a statement that may be variables from outside it.
 pub fn outer_variables(statement: &SyntaxNode) -> Names {
     let scopes = Scopes::of(statement);
-    let may_be_variable = |token: &SyntaxToken| match token.parent() {
+    mentions(variable_tokens(statement).filter(|token| !scopes.binds(token)))
+}
+
+/// The tokens that may name variables.
+pub fn variable_tokens(code: &SyntaxNode) -> impl Iterator<Item = SyntaxToken> + use<> {
+    tokens(code).filter(|token| match token.parent() {
         Some(parent) if parent.kind() == TOKEN_TREE => true,
         parent => {
             parent.and_then(|name| name.ancestors().nth(3)).is_some_and(|node| node.kind() == PATH_EXPR)
         }
-    };
-    mentions(tokens(statement).filter(|token| may_be_variable(token) && !scopes.binds(token)))
+    })
+}
+
+/// Whether a name is that of a type that can change behind `&`.
+pub fn is_cell_type(name: &str) -> bool {
+    name.starts_with("Atomic")
+        || ["Cell", "Lock", "Mutex", "Sender"].iter().any(|suffix| name.ends_with(suffix))
 }
 
 /// The name of an expression that is one bare name.
@@ -105,7 +115,7 @@ fn format_arguments(literal: &str) -> impl Iterator<Item = String> {
     fields.flat_map(words).map(|word| word.trim_start_matches(|c: char| c.is_ascii_digit()).to_owned())
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty())
 }
 

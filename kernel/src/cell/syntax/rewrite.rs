@@ -1,12 +1,12 @@
 //! The edits that make the user's Rust work in a notebook.
 
 use ra_ap_syntax::SyntaxKind::*;
-use ra_ap_syntax::ast::{self, BinaryOp, UnaryOp};
-use ra_ap_syntax::{AstNode, Direction, SyntaxNode, SyntaxToken, algo};
+use ra_ap_syntax::{AstNode, Direction, SyntaxNode, SyntaxToken, ast};
 
 use super::names::{self, Scopes};
-use super::parse::Tree;
-use super::{definition, files, loops};
+use super::places::{self, Place};
+use super::tree::Tree;
+use super::{files, loops, macros};
 use crate::source::Edit;
 
 /// Stands in for `std::thread::sleep`.
@@ -15,6 +15,7 @@ pub const SLEEP: &str = "::__tb::sleep";
 /// For any code: interrupts, and paths relative to the notebook.
 pub fn anywhere(tree: &Tree, root: &SyntaxNode) -> Vec<Edit> {
     let mut edits: Vec<Edit> = names::tokens(root).filter_map(|token| included_path(tree, &token)).collect();
+    edits.extend(names::tokens(root).filter_map(|token| loops::check_in_macro(tree, &token)));
     for node in root.descendants() {
         edits.extend(loops::checks(tree, &node).into_iter().flatten());
         let is_callee =
@@ -55,7 +56,22 @@ pub fn early_exits(tree: &Tree, statement: &SyntaxNode) -> Vec<Edit> {
             edits.push(Edit::new(tree.span(&node), "return ::core::result::Result::Ok(())"));
         }
     }
+    for mark in names::tokens(statement).filter(|token| is_try_in_macro(token, statement)) {
+        edits.push(Edit::new(tree.span_of(mark.text_range()), ".__tb_result()?"));
+    }
     edits
+}
+
+/// Whether a token is a `?` among a macro's arguments that would end the cell.
+fn is_try_in_macro(token: &SyntaxToken, statement: &SyntaxNode) -> bool {
+    if token.kind() != QUESTION || !macros::is_code(token) {
+        return false;
+    }
+    let Some(call) = token.parent_ancestors().find(|node| node.kind() == MACRO_CALL) else { return false };
+    let mut before = names::tokens(&call).take_while(|earlier| earlier != token);
+    matches!(macros::neighbour(token, Direction::Prev), Some(IDENT | TOKEN_TREE | QUESTION | AWAIT_KW))
+        && is_top_level(&call, statement)
+        && !before.any(|earlier| matches!(earlier.kind(), PIPE | ASYNC_KW | FN_KW))
 }
 
 /// For a top-level statement: `.await` blocks, in a macro's arguments too.
@@ -73,79 +89,51 @@ pub fn awaits(tree: &Tree, statement: &SyntaxNode) -> Vec<Edit> {
         .collect()
 }
 
-/// For a top-level statement: moves another handle where it would move a tensor variable.
-/// `tensor` gives the binding of a name that is one.
-pub fn tensor_moves(
-    tree: &Tree,
-    statement: &SyntaxNode,
-    tensor: impl Fn(&str) -> Option<usize>,
-) -> Vec<Edit> {
-    let scopes = Scopes::of(statement);
-    let edit = |node: SyntaxNode| {
-        let name = names::bare_name(&node)?;
-        let binding = tensor(name.text())?;
-        if !is_moved(&node)? || scopes.binds(&name) || !is_top_level(&node, statement) {
-            return None;
+/// For a top-level statement: moves another handle where it would move a tensor. `drop` gets the tensor itself.
+/// `is_tensor` takes a variable or a field, such as `net.w`.
+pub fn tensor_moves(tree: &Tree, statement: &SyntaxNode, is_tensor: impl Fn(&str) -> bool) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for Place { node, path } in places::outer_places(statement) {
+        if !is_tensor(&path) || !is_top_level(&node, statement) || places::is_dropped(&node) {
+            continue;
         }
-        let callee = node.ancestors().nth(2).and_then(ast::CallExpr::cast).and_then(|call| call.expr());
-        let is_dropped =
-            callee.and_then(|callee| callee.syntax().last_token()).is_some_and(|last| last.text() == "drop");
-        let text = match is_dropped {
-            true => format!("::__tb::release({binding}, {name}.shallow_clone())"),
-            false => format!("{name}.shallow_clone()"),
-        };
-        Some(Edit::new(tree.span(&node), &text))
-    };
-    let in_list = |name: SyntaxToken| {
-        let is_moved =
-            is_vec_element(&name)? && !scopes.binds(&name) && is_top_level(&name.parent()?, statement);
-        tensor(name.text()).filter(|_| is_moved)?;
-        Some(Edit::new(tree.span_of(name.text_range()), &format!("{name}.shallow_clone()")))
-    };
-    statement.descendants().filter_map(edit).chain(names::tokens(statement).filter_map(in_list)).collect()
+        if places::is_moved(&node) {
+            edits.push(Edit::new(tree.span(&node), &format!("{path}.shallow_clone()")));
+        } else if node.parent().is_some_and(|field| field.kind() == RECORD_EXPR_FIELD) {
+            edits.push(Edit::new(tree.span(&node), &format!("{path}: {path}.shallow_clone()")));
+        }
+    }
+    let scopes = Scopes::of(statement);
+    for name in names::tokens(statement).filter(|name| is_tensor(name.text()) && !scopes.binds(name)) {
+        if is_vec_element(&name) && name.parent().is_some_and(|list| is_top_level(&list, statement)) {
+            edits.push(Edit::new(tree.span_of(name.text_range()), &format!("{name}.shallow_clone()")));
+        }
+    }
+    for closure in statement.descendants().filter_map(ast::ClosureExpr::cast) {
+        let node = closure.syntax();
+        if closure.move_token().is_none()
+            || !node.parent().is_some_and(|outer| is_top_level(&outer, statement))
+        {
+            continue;
+        }
+        let captured = names::mentions(names::variable_tokens(node).filter(|token| !scopes.binds(token)));
+        let handles = captured.iter().filter(|name| is_tensor(name));
+        let handles: String =
+            handles.map(|name| format!("let mut {name} = {name}.shallow_clone(); ")).collect();
+        if !handles.is_empty() {
+            edits.push(Edit::new(tree.span(node).start(), &format!("{{ {handles}")));
+            edits.push(Edit::new(tree.span(node).end(), " }"));
+        }
+    }
+    edits
 }
 
 /// A macro's arguments are only tokens, so this knows just the commonest: a whole element of `vec![…]`.
-fn is_vec_element(token: &SyntaxToken) -> Option<bool> {
-    let call = ast::MacroCall::cast(token.parent()?.parent()?)?;
-    let neighbour = |direction| Some(algo::non_trivia_sibling(token.clone().into(), direction)?.kind());
-    Some(
-        definition::macro_name(&call) == "vec"
-            && matches!(neighbour(Direction::Prev)?, L_BRACK | COMMA)
-            && matches!(neighbour(Direction::Next)?, R_BRACK | COMMA),
-    )
-}
-
-fn is_moved(expression: &SyntaxNode) -> Option<bool> {
-    let parent = expression.parent()?;
-    Some(match parent.kind() {
-        BIN_EXPR => {
-            !is_assigned(expression) && !matches!(ast::BinExpr::cast(parent)?.op_kind()?, BinaryOp::CmpOp(_))
-        }
-        PREFIX_EXPR => ast::PrefixExpr::cast(parent)?.op_kind()? != UnaryOp::Deref,
-        TUPLE_EXPR | ARRAY_EXPR => !is_assigned(expression),
-        RECORD_EXPR_FIELD => parent.children().count() > 1,
-        ARG_LIST | LET_STMT | MATCH_ARM => true,
-        STMT_LIST => parent.ancestors().nth(2)?.kind() != FN,
-        _ => false,
-    })
-}
-
-/// Whether a statement gives a variable a new value.
-pub fn assigns(statement: &SyntaxNode, variable: &str) -> bool {
-    let scopes = Scopes::of(statement);
-    let is_variable = |name: SyntaxToken| name.text() == variable && !scopes.binds(&name);
-    statement.descendants().any(|node| names::bare_name(&node).is_some_and(is_variable) && is_assigned(&node))
-}
-
-fn is_assigned(expression: &SyntaxNode) -> bool {
-    let patterns = [TUPLE_EXPR, ARRAY_EXPR, PAREN_EXPR, FIELD_EXPR];
-    let is_outermost =
-        |node: &SyntaxNode| node.parent().is_some_and(|parent| !patterns.contains(&parent.kind()));
-    expression.ancestors().find(is_outermost).is_some_and(|place| {
-        let operation = place.parent().and_then(ast::BinExpr::cast).and_then(|binary| binary.op_kind());
-        matches!(operation, Some(BinaryOp::Assignment { .. })) && place.prev_sibling().is_none()
-    })
+fn is_vec_element(token: &SyntaxToken) -> bool {
+    let call = token.parent_ancestors().nth(1).and_then(ast::MacroCall::cast);
+    call.is_some_and(|call| macros::macro_name(&call) == "vec")
+        && matches!(macros::neighbour(token, Direction::Prev), Some(L_BRACK | COMMA))
+        && matches!(macros::neighbour(token, Direction::Next), Some(R_BRACK | COMMA))
 }
 
 /// For the last expression: showing `(a, b)` borrows the variables, as showing `a` does.
@@ -164,7 +152,7 @@ pub fn shown(tree: &Tree, expression: &SyntaxNode) -> Vec<Edit> {
 }
 
 /// Whether a node runs as part of the statement itself, and not in a closure, task or function inside it.
-fn is_top_level(node: &SyntaxNode, statement: &SyntaxNode) -> bool {
+pub fn is_top_level(node: &SyntaxNode, statement: &SyntaxNode) -> bool {
     let is_own_body = |node: SyntaxNode| {
         matches!(node.kind(), CLOSURE_EXPR | FN | MACRO_RULES | CONST | STATIC)
             || ast::BlockExpr::cast(node).is_some_and(|block| block.async_token().is_some())

@@ -3,10 +3,11 @@
 use ra_ap_syntax::AstNode;
 use ra_ap_syntax::ast::{self, HasAttrs, HasVisibility};
 
-use super::{Definition, Kind, Shape};
-use crate::cell::names::{self, Names};
-use crate::cell::parse::Tree;
-use crate::cell::rewrite;
+use super::definition::{Definition, Kind};
+use super::shape::Shape;
+use crate::cell::syntax::names::{self, Names};
+use crate::cell::syntax::rewrite;
+use crate::cell::syntax::tree::Tree;
 use crate::digest::digest;
 use crate::source::{Code, Origin};
 
@@ -37,8 +38,16 @@ fn from_leaf(tree: &Tree, leaf: &ast::UseTree, mut code: Code) -> Definition {
     code.push(&format!("use {ROOT_PLACEHOLDER}{imported}{rename};"), Origin::Rewritten(span.clone()));
 
     let (mentions, digest): (Names, _) = (path.split("::").map(str::to_owned).collect(), digest([&title]));
-    let shape = Some(Shape { digest: digest.clone(), mentions: mentions.clone() });
-    Definition { name, code, mentions, shape, digest, ..Definition::empty(Kind::Import, title, span) }
+    let shape = Some(Shape { digest: digest.clone(), mentions: mentions.clone(), roots: Names::new() });
+    Definition {
+        name,
+        code,
+        mentions,
+        interface: shape.clone(),
+        shape,
+        digest,
+        ..Definition::empty(Kind::Import, title, span)
+    }
 }
 
 fn full_path(leaf: &ast::UseTree) -> String {
