@@ -9,10 +9,17 @@ const SHAPES: [[usize; 2]; 7] = [[3, 1], [70, 5], [9, 32], [9, 33], [2, 1024], [
 type Op = fn(&Tensor) -> Tensor;
 
 fn row_ops() -> Vec<Op> {
-    vec![|x| x.softmax(-1), |x| x.log_softmax(-1), |x| x.layer_norm(None, None, 1e-5), |x| {
-        let row = x.detach().select(0, 0);
-        x.layer_norm(&row, &row, 1e-5)
-    }]
+    vec![
+        |x| x.softmax(-1),
+        |x| x.log_softmax(-1),
+        |x| x.rms_norm(None, 1e-5),
+        |x| x.rms_norm(&x.detach().select(0, 0), 1e-5),
+        |x| x.layer_norm(None, None, 1e-5),
+        |x| {
+            let row = x.detach().select(0, 0);
+            x.layer_norm(&row, &row, 1e-5)
+        },
+    ]
 }
 
 #[track_caller]
@@ -65,5 +72,49 @@ fn each_is_one_launch() {
         device.reset_stats().unwrap();
         op(&x);
         assert_eq!(device.stats().unwrap().launches, 1);
+    }
+}
+
+type Optimiser = fn(&Tensor) -> Box<dyn FnMut()>;
+
+const OPTIMISERS: [Optimiser; 3] = [
+    |w| {
+        let mut optimiser = Sgd::new([w], 0.1).momentum(0.9);
+        Box::new(move || optimiser.step())
+    },
+    |w| {
+        let mut optimiser = Adam::new([w], 0.1).betas(0.8, 0.9).eps(0.01);
+        Box::new(move || optimiser.step())
+    },
+    |w| {
+        let mut optimiser = Adam::new([w], 0.1).decoupled_decay(0.5);
+        Box::new(move || optimiser.step())
+    },
+];
+
+#[test]
+fn an_optimisers_step_is_one_launch_on_a_gpu() {
+    let (device, _turn) = device();
+    manual_seed(4);
+    for (dtype, tolerance) in [(DType::F32, 1e-5), (DType::F64, 1e-12), (DType::BF16, 4e-2)] {
+        let (start, direction) = (Tensor::randn([3, 411]).to(dtype), Tensor::randn([3, 411]).to(dtype));
+        for optimiser in OPTIMISERS {
+            let train = |device: Device| {
+                let w = start.to(device).clone().with_grad();
+                let mut step = optimiser(&w);
+                for round in 0..3 {
+                    (&w * direction.to(device)).sum().backward();
+                    let launches = || device.stats().map_or(0, |stats| stats.launches);
+                    let before = launches();
+                    step();
+                    // The first step also makes the optimiser's buffers.
+                    if round > 0 && matches!(device, Device::Cuda(_)) {
+                        assert_eq!(launches() - before, 1);
+                    }
+                }
+                w
+            };
+            assert_near(&train(device), &train(Device::Cpu), tolerance);
+        }
     }
 }

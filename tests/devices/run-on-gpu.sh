@@ -11,6 +11,6 @@ export TORCH_PYTHON TENSORBOOK_TEST_DEVICE=cuda TENSORBOOK_CACHE_DIR=${TENSORBOO
 # The limits add up to 8 minutes. A stage that fails does not stop the next.
 status=0
 timeout 90 ./devices --include-ignored || status=1
-timeout 300 ./tensor reference::table reference::training reference::functions reference::layers || status=1
+timeout 300 ./tensor reference modules::a_resumed --skip reference::accuracy --skip reference::kernels || status=1
 timeout 90 ./gpu "$@" || status=1
 exit $status

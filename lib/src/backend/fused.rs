@@ -1,14 +1,16 @@
 //! Kernels that a device may leave out, because each op has a composed form too.
 
+use crate::formula::Formula;
+
 /// Every operand is contiguous, and of one dtype, `F32` or `F64`, unless stated.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Fused {
     /// `[output, input]`: the softmax of each row of `len`, or its logarithm.
     Softmax { len: usize, log: bool },
-    /// `[output, input]` or `[output, input, weight, bias]`: each row of `len` with mean 0 and variance 1.
-    Standardize { len: usize, eps: f64 },
+    /// `[output, input]`, then perhaps a weight, then perhaps a bias: each row, standardized.
+    Standardize(RowNorm),
     /// `[output, input, gradient]`: the gradient of the input of `Standardize` without weights.
-    StandardizeSlope { len: usize, eps: f64 },
+    StandardizeSlope(RowNorm),
     /// `[result, the other two in the order of Part]`: one part of a convolution.
     Conv(Conv, Part),
     /// `[output, input]`: the largest value of each window.
@@ -24,6 +26,25 @@ pub(crate) enum Fused {
     AttentionGradients(Attention),
     /// `[indices, mask]`, `I64` and `Bool`: the index of each place where the mask is set, as far as there is room.
     Nonzero,
+    /// The operands that [`Updates`] numbers. The arrays have one dense layout, and floats of one compute type.
+    Updates(&'static Updates),
+}
+
+/// Gives each row of `len` variance 1 and mean 0, or else a mean square of 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RowNorm {
+    pub len: usize,
+    pub eps: f64,
+    pub is_centered: bool,
+}
+
+/// Elementwise formulas that are applied in place, one after another, as in an optimiser's step.
+#[derive(Debug)]
+pub(crate) struct Updates {
+    /// How many of the first operands are written: three at most.
+    pub outputs: usize,
+    /// Each formula, and the numbers of its operands. Its value replaces the first.
+    pub steps: &'static [(&'static Formula, &'static [usize])],
 }
 
 /// How windows slide along one axis of an image.

@@ -102,7 +102,11 @@ impl Indexed {
 impl Kernel {
     /// How many of the operands are written.
     pub fn outputs(&self) -> usize {
-        if let Self::Fused(Fused::MaxPoolWithPositions(_)) = self { 2 } else { 1 }
+        match self {
+            Self::Fused(Fused::MaxPoolWithPositions(_)) => 2,
+            Self::Fused(Fused::Updates(updates)) => updates.outputs,
+            _ => 1,
+        }
     }
 
     /// What to blame if it fails.
@@ -127,8 +131,9 @@ impl Kernel {
             Self::Scatter { .. } => "scatter",
             Self::Scan { .. } => "cumsum",
             Self::ArgSort { .. } => "sort",
+            Self::Fused(Fused::Updates(_)) => "step",
             Self::Fused(Fused::Softmax { .. }) => "softmax",
-            Self::Fused(Fused::Standardize { .. } | Fused::StandardizeSlope { .. }) => "norm",
+            Self::Fused(Fused::Standardize(_) | Fused::StandardizeSlope(_)) => "norm",
             Self::Fused(_) => "fused",
         }
     }

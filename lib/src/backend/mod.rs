@@ -41,6 +41,11 @@ pub(crate) trait Backend: Sync {
         self.runs_fused()
     }
 
+    /// Whether it has [`Fused::Updates`], which [`runs_fused`](Self::runs_fused) does not promise.
+    fn fuses_updates(&self) -> bool {
+        false
+    }
+
     /// Whether [`Kernel::Matmul`] takes f16 and bf16. Where it does not, they are widened first.
     fn multiplies_halves(&self) -> bool {
         false

@@ -1,13 +1,10 @@
 //! Layers, with the meanings of `torch.nn.functional`.
 
-use crate::backend::{Fused, Kernel};
-use crate::base::error::OrPanic;
 use crate::formula::table;
 use crate::layout::Ints;
 use crate::ops::argument::check_devices;
-use crate::ops::record::input;
 use crate::ops::reduce::Over;
-use crate::{Operand, Tensor, is_grad_enabled};
+use crate::{Operand, Tensor};
 
 impl Tensor {
     /// `self · weightᵀ + bias` over the last axis, for a weight of shape `[outputs, inputs]`. The bias may be `None`.
@@ -87,53 +84,7 @@ impl Tensor {
             weight.map(Self::dims),
             bias.map(Self::dims)
         );
-        let (len, dtype) = (last.iter().product(), self.dtype().to_float());
-        let rows = self.widened().reshape([&shape[..shape.len() - last.len()], &[len]].concat()).contiguous();
-        if let (Some(weight), Some(bias)) = (weight, bias)
-            && rows.can_fuse_rows(len)
-            && !tensors.clone().any(Self::is_recorded)
-        {
-            let [weight, bias] = [weight, bias].map(|values| values.packed_as(rows.dtype()));
-            let kernel = Kernel::Fused(Fused::Standardize { len, eps });
-            let fused = rows
-                .blank(shape, rows.dtype())
-                .and_then(|output| output.written_by(&kernel, &[&rows, &weight?, &bias?]));
-            return fused.or_panic(OP).record_copy(OP, self).to(dtype);
-        }
-        let standard = rows.standardized(len, eps).reshape(shape);
-        if weight.or(bias).is_none() {
-            return standard.to(dtype);
-        }
-        let args = [standard.arg(), weight.map_or(1.arg(), Self::arg), bias.map_or(0.arg(), Self::arg)];
-        Self::apply(OP, &table::MUL_ADD, &args).to(dtype)
-    }
-
-    /// Contiguous rows of `len` with mean 0 and variance 1.
-    #[track_caller]
-    fn standardized(&self, len: usize, eps: f64) -> Self {
-        const OP: &str = "layer_norm";
-        let composed = move |x: &Self| {
-            let scale = (x.var_over(Over::dims(OP, x, &-1, true), 0, false) + eps).rsqrt();
-            (
-                Self::apply(OP, &table::SCALED_DIFFERENCE, &[x.arg(), x.mean_keepdim(-1).arg(), scale.arg()]),
-                scale,
-            )
-        };
-        if !self.can_fuse_rows(len) {
-            return composed(self).0;
-        }
-        let standard = self.packed_result(&Kernel::Fused(Fused::Standardize { len, eps }), self.dtype());
-        standard.or_panic(OP).record(OP, &[self], &[input(0)], move |backward, _| {
-            let (grad, x) = (backward.grad, backward.input(0));
-            if is_grad_enabled() {
-                let (y, scale) = composed(&x);
-                return (grad - grad.mean_keepdim(-1) - &y * (grad * &y).mean_keepdim(-1)) * scale;
-            }
-            let kernel = Kernel::Fused(Fused::StandardizeSlope { len, eps });
-            x.blank(x.dims(), x.dtype())
-                .and_then(|slope| slope.written_by(&kernel, &[&x, &grad.contiguous()]))
-                .or_panic(OP)
-        })
+        self.normalized_rows(OP, last.len(), [weight, bias], eps, true)
     }
 
     /// Scales to Euclidean length 1 over `dims`. Zeros stay zero.

@@ -1,9 +1,14 @@
-//! Group norm and RMS norm.
+//! Group norm and RMS norm, and what layer norm shares with the latter.
 
+use smallvec::SmallVec;
+
+use crate::backend::{Fused, Kernel, RowNorm};
+use crate::base::error::OrPanic;
 use crate::formula::table;
 use crate::ops::argument::check_devices;
+use crate::ops::record::input;
 use crate::ops::reduce::Over;
-use crate::{Operand, Tensor};
+use crate::{Operand, Result, Tensor, is_grad_enabled};
 
 impl Tensor {
     /// Gives each of `groups` runs of channels of `[batch, channels, ..]` mean 0 and variance 1, then multiplies each
@@ -68,13 +73,75 @@ impl Tensor {
             !last.is_empty() && shape.ends_with(last),
             "{OP}: the weight must have the last axes of shape {shape:?}, not {last:?}"
         );
-        let (x, axes) = (self.widened(), Vec::from_iter(shape.len() - last.len()..shape.len()));
-        let over = Over::dims(OP, self, &axes, true);
-        let mean_square = Self::sum_of(over, &table::SQUARE, &[x.arg()], over.count(shape) as f64);
-        let mut normal = Self::apply(OP, &table::MUL, &[x.arg(), (mean_square + eps).rsqrt().arg()]);
-        if let Some(weight) = weight {
-            normal = Self::apply(OP, &table::MUL, &[normal.arg(), weight.arg()]);
+        self.normalized_rows(OP, last.len(), [weight, None], eps, false)
+    }
+
+    /// Layer norm, or if it is not centered RMS norm, over so many of the last axes.
+    #[track_caller]
+    pub(super) fn normalized_rows(
+        &self,
+        op: &'static str,
+        axes: usize,
+        [weight, bias]: [Option<&Self>; 2],
+        eps: f64,
+        is_centered: bool,
+    ) -> Self {
+        let (shape, dtype) = (self.dims(), self.dtype().to_float());
+        let (outer, last) = shape.split_at(shape.len() - axes);
+        let norm = RowNorm { len: last.iter().product(), eps, is_centered };
+        let rows = self.widened().reshape([outer, &[norm.len]].concat()).contiguous();
+        let is_recorded = [Some(self), weight, bias].into_iter().flatten().any(Self::is_recorded);
+        if weight.is_some() && !is_recorded && rows.can_fuse_rows(norm.len) {
+            let fused = || {
+                let packed =
+                    [weight, bias].into_iter().flatten().map(|values| values.packed_as(rows.dtype()));
+                let packed = packed.collect::<Result<SmallVec<[Self; 2]>>>()?;
+                let operands: SmallVec<[&Self; 3]> = [&rows].into_iter().chain(&packed).collect();
+                rows.blank(shape, rows.dtype())?
+                    .written_by(&Kernel::Fused(Fused::Standardize(norm)), &operands)
+            };
+            return fused().or_panic(op).record_copy(op, self).to(dtype);
         }
-        normal.to(self.dtype().to_float())
+        let standard = rows.standardized(op, norm).reshape(shape);
+        if weight.or(bias).is_none() {
+            return standard.to(dtype);
+        }
+        let args = [standard.arg(), weight.map_or(1.arg(), Self::arg), bias.map_or(0.arg(), Self::arg)];
+        Self::apply(op, &table::MUL_ADD, &args).to(dtype)
+    }
+
+    /// The rows are contiguous.
+    #[track_caller]
+    fn standardized(&self, op: &'static str, norm: RowNorm) -> Self {
+        if !self.can_fuse_rows(norm.len) {
+            return self.composed_standard(op, norm).0;
+        }
+        let standard = self.packed_result(&Kernel::Fused(Fused::Standardize(norm)), self.dtype());
+        standard.or_panic(op).record(op, &[self], &[input(0)], move |backward, _| {
+            let (grad, x) = (backward.grad, backward.input(0));
+            if is_grad_enabled() {
+                let (y, scale) = x.composed_standard(op, norm);
+                let centered =
+                    if norm.is_centered { grad - grad.mean_keepdim(-1) } else { grad.shallow_clone() };
+                return (centered - &y * (grad * &y).mean_keepdim(-1)) * scale;
+            }
+            let kernel = Kernel::Fused(Fused::StandardizeSlope(norm));
+            x.blank(x.dims(), x.dtype())
+                .and_then(|slope| slope.written_by(&kernel, &[&x, &grad.contiguous()]))
+                .or_panic(op)
+        })
+    }
+
+    /// The standardized rows, and what each was multiplied by.
+    #[track_caller]
+    fn composed_standard(&self, op: &'static str, norm: RowNorm) -> (Self, Self) {
+        let over = Over::dims(op, self, &-1, true);
+        if !norm.is_centered {
+            let scale =
+                (Self::sum_of(over, &table::SQUARE, &[self.arg()], norm.len as f64) + norm.eps).rsqrt();
+            return (Self::apply(op, &table::MUL, &[self.arg(), scale.arg()]), scale);
+        }
+        let (mean, scale) = (self.mean_keepdim(-1), (self.var_over(over, 0, false) + norm.eps).rsqrt());
+        (Self::apply(op, &table::SCALED_DIFFERENCE, &[self.arg(), mean.arg(), scale.arg()]), scale)
     }
 }

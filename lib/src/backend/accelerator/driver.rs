@@ -34,6 +34,11 @@ pub(crate) trait Driver: Any + Send + Sync {
         false
     }
 
+    /// See [`Backend::fuses_updates`](crate::backend::Backend::fuses_updates).
+    fn fuses_updates(&self) -> bool {
+        false
+    }
+
     /// See [`Backend::multiplies_halves`](crate::backend::Backend::multiplies_halves).
     fn multiplies_halves(&self) -> bool {
         false

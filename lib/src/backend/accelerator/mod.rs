@@ -278,6 +278,10 @@ impl Backend for Accelerator {
         self.driver.fuses_rows(len)
     }
 
+    fn fuses_updates(&self) -> bool {
+        self.driver.fuses_updates()
+    }
+
     fn multiplies_halves(&self) -> bool {
         self.driver.multiplies_halves()
     }

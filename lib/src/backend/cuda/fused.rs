@@ -1,7 +1,7 @@
 //! Launches of the fused kernels that a GPU has.
 
 use super::launch::Job;
-use super::source::{THREADS, Template, WARP};
+use super::source::{ByAddress, THREADS, Template, WARP};
 use crate::Result;
 use crate::backend::Fused;
 
@@ -13,8 +13,16 @@ const LONGEST_ROW_OF_A_WARP: usize = 1024;
 pub(super) fn launch(job: Job, fused: &Fused) -> Result<()> {
     match *fused {
         Fused::Softmax { len, log } => rows(job, "softmax", log, len, 0.0),
-        Fused::Standardize { len, eps } => rows(job, "standardize", true, len, eps),
-        Fused::StandardizeSlope { len, eps } => rows(job, "standardize_gradient", true, len, eps),
+        Fused::Standardize(norm) => rows(job, "standardize", norm.is_centered, norm.len, norm.eps),
+        Fused::StandardizeSlope(norm) => {
+            rows(job, "standardize_gradient", norm.is_centered, norm.len, norm.eps)
+        }
+        Fused::Updates(updates) => {
+            let first = job.operands[0].array();
+            let mut launch = job.launch(Template::Updates(ByAddress(updates)), first.dtype.compute(), 1);
+            let (size, width) = (first.layout.numel(), launch.variant.width());
+            launch.operands().size(size).on_threads(size.div_ceil(width))
+        }
         _ => unreachable!("this back end asks for no other fused kernel"),
     }
 }

@@ -24,12 +24,12 @@ pub(super) fn in_packs(axes: &[Axis], width: usize) -> (Axis, Axes) {
 
 pub(super) fn copy(job: Job, plan: &Plan) -> Result<()> {
     let (output, source) = (job.operands[0].array(), job.operands[1]);
-    let Operand::Array(input) = source else { return map(job, Term(None), output.dtype, plan) };
+    let Operand::Array(input) = source else { return map(job, Term::of(None), output.dtype, plan) };
     let arrays = if output.dtype == input.dtype { [output, input].map(as_bits) } else { [output, input] };
     let job = Job { operands: &arrays.map(Operand::Array), ..job };
     match dense_axis_of_input(&plan.axes) {
         Some(read) => transpose(job, plan, read),
-        None => map(job, Term(None), arrays[0].dtype, plan),
+        None => map(job, Term::of(None), arrays[0].dtype, plan),
     }
 }
 

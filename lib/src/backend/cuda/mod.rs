@@ -185,7 +185,7 @@ impl Driver for Gpu {
         let job = Job { device, gpu: self, name: kernel.name(), operands, outputs: kernel.outputs() };
         match kernel {
             Kernel::Copy { plan } => map::copy(job, plan),
-            Kernel::Map { formula, compute, plan } => map::map(job, Term(Some(formula)), *compute, plan),
+            Kernel::Map { formula, compute, plan } => map::map(job, Term::of(Some(formula)), *compute, plan),
             Kernel::Reduce { reduction, plan } => reduce::reduce(job, reduction, &plan.axes),
             Kernel::Matmul { batch } => matmul::matmul(job, batch),
             Kernel::Random { distribution, key } => map::random(job, *distribution, *key),
@@ -199,6 +199,10 @@ impl Driver for Gpu {
 
     fn fuses_rows(&self, len: usize) -> bool {
         len <= fused::LONGEST_ROW
+    }
+
+    fn fuses_updates(&self) -> bool {
+        true
     }
 
     fn multiplies_halves(&self) -> bool {

@@ -20,7 +20,7 @@ pub(super) fn reduce(job: Job, reduction: &Reduction, axes: &[Axis]) -> Result<(
     let is_kept = |axis: &Axis| axis.strides[0] != 0;
     let by_columns = axes.first().is_some_and(is_kept);
     let (mut kept, mut reduced): (Axes, Axes) = axes.iter().copied().partition(is_kept);
-    let template = Template::Reduce { term: Term(term), fold, by_columns };
+    let template = Template::Reduce { term: Term::of(term), fold, by_columns };
     let mut launch = job.launch(template, compute, kept.len().max(reduced.len()));
     let width = launch.variant.width();
     let packed = if by_columns { &mut kept } else { &mut reduced };

@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 use smallvec::SmallVec;
 
 use crate::DType;
-use crate::backend::{Fold, Operand};
+use crate::backend::{Fold, Operand, Updates};
 use crate::formula::{Formula, Step};
 use crate::layout::plan::MAX_OPERANDS;
 
@@ -31,24 +31,42 @@ pub(super) enum Template {
     Index,
     Scan { totals: bool },
     Sort,
+    Updates(ByAddress<Updates>),
     Rows { function: &'static str, option: bool },
 }
 
-/// A formula, known by its address; `None` gives its only input.
-#[derive(Clone, Copy)]
-pub(super) struct Term(pub Option<&'static Formula>);
+/// A static, known by its address.
+pub(super) struct ByAddress<T: 'static>(pub &'static T);
 
-impl PartialEq for Term {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.map(std::ptr::from_ref) == other.0.map(std::ptr::from_ref)
+impl<T> Clone for ByAddress<T> {
+    fn clone(&self) -> Self {
+        *self
     }
 }
 
-impl Eq for Term {}
+impl<T> Copy for ByAddress<T> {}
 
-impl Hash for Term {
+impl<T> PartialEq for ByAddress<T> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl<T> Eq for ByAddress<T> {}
+
+impl<T> Hash for ByAddress<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.map(std::ptr::from_ref).hash(state);
+        std::ptr::hash(self.0, state);
+    }
+}
+
+/// A formula; `None` gives its only input.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Term(Option<ByAddress<Formula>>);
+
+impl Term {
+    pub fn of(formula: Option<&'static Formula>) -> Self {
+        Self(formula.map(ByAddress))
     }
 }
 
@@ -114,6 +132,9 @@ impl Variant {
             Template::Rows { function, option } => {
                 (format!("{FOLDS}#define ROW_FUNCTION {function}<{option}>"), include_str!("kernels/rows.cu"))
             }
+            Template::Updates(ByAddress(updates)) => {
+                (self.updating(updates), include_str!("kernels/updates.cu"))
+            }
             Template::Sort => (String::new(), include_str!("kernels/sort.cu")),
         };
         format!("{source}\n{options}\n{template}")
@@ -121,34 +142,62 @@ impl Variant {
 
     /// The function `formula`, the list `INPUTS` of where its parameters come from, and the code that uses them.
     fn evaluation(&self, Term(formula): Term) -> String {
-        let steps = formula.map_or(&[Step::Input(0)][..], |formula| &formula.program.steps);
-        let (mut parameters, mut inputs, mut body) = (Vec::new(), Vec::new(), String::new());
-        for (at, step) in steps.iter().enumerate() {
-            let value = match step {
-                Step::Input(input) => {
-                    let operand = input + 1;
-                    parameters.push(format!("Compute v{at}"));
-                    inputs.push(match self.operands[operand] {
-                        Some(_) => format!("Array<{operand}, Operand{operand}>"),
-                        None => format!("Literal<{operand}>"),
-                    });
-                    continue;
-                }
-                Step::Constant(value) => {
-                    format!("convert<Compute>(from_bits<f64>({:#x}ull)) /* {value:?} */", value.to_bits())
-                }
-                Step::Apply(primitive, arguments) => {
-                    let arguments: Vec<_> = arguments.iter().map(|argument| format!("v{argument}")).collect();
-                    format!("{primitive:?}({})", arguments.join(", "))
-                }
-            };
-            let _ = writeln!(body, "    Compute v{at} = {value};");
+        let steps = formula.map_or(&[Step::Input(0)][..], |formula| &formula.0.program.steps);
+        let (function, inputs) = c_function("formula", steps);
+        let inputs: Vec<_> = inputs.into_iter().map(|input| self.loader(input + 1)).collect();
+        format!("{function}#define INPUTS {}\n{PACKS}", inputs.join(", "))
+    }
+
+    /// The function `update`, which changes one value of each output, and as above for all of the operands.
+    fn updating(&self, updates: &Updates) -> String {
+        let (mut functions, mut body) = (String::new(), String::new());
+        for (at, (formula, operands)) in updates.steps.iter().enumerate() {
+            let (function, inputs) = c_function(&format!("formula{at}"), &formula.program.steps);
+            let arguments: Vec<_> =
+                inputs.iter().map(|&input| format!("values[{}]", operands[input])).collect();
+            functions += &function;
+            let _ = writeln!(body, "    values[{}] = formula{at}({});", operands[0], arguments.join(", "));
         }
-        let (parameters, inputs, last) = (parameters.join(", "), inputs.join(", "), steps.len() - 1);
+        let inputs: Vec<_> = (0..self.operands.len()).map(|operand| self.loader(operand)).collect();
         format!(
-            "DEVICE Compute formula({parameters}) {{\n{body}    return v{last};\n}}\n#define INPUTS {inputs}\n{PACKS}"
+            "{functions}DEVICE void update(Compute* values) {{\n{body}}}\n\
+             constexpr int OUTPUTS = {};\n#define INPUTS {}\n{PACKS}",
+            updates.outputs,
+            inputs.join(", ")
         )
     }
+
+    /// The type in `kernels/packs.cuh` that reads an operand.
+    fn loader(&self, operand: usize) -> String {
+        match self.operands[operand] {
+            Some(_) => format!("Array<{operand}, Operand{operand}>"),
+            None => format!("Literal<{operand}>"),
+        }
+    }
+}
+
+/// A formula in C, and which of its inputs each parameter is.
+fn c_function(name: &str, steps: &[Step]) -> (String, Vec<usize>) {
+    let (mut parameters, mut inputs, mut body) = (Vec::new(), Vec::new(), String::new());
+    for (at, step) in steps.iter().enumerate() {
+        let value = match step {
+            Step::Input(input) => {
+                parameters.push(format!("Compute v{at}"));
+                inputs.push(*input);
+                continue;
+            }
+            Step::Constant(value) => {
+                format!("convert<Compute>(from_bits<f64>({:#x}ull)) /* {value:?} */", value.to_bits())
+            }
+            Step::Apply(primitive, arguments) => {
+                let arguments: Vec<_> = arguments.iter().map(|argument| format!("v{argument}")).collect();
+                format!("{primitive:?}({})", arguments.join(", "))
+            }
+        };
+        let _ = writeln!(body, "    Compute v{at} = {value};");
+    }
+    let (parameters, last) = (parameters.join(", "), steps.len() - 1);
+    (format!("DEVICE Compute {name}({parameters}) {{\n{body}    return v{last};\n}}\n"), inputs)
 }
 
 fn c_type(dtype: DType) -> &'static str {

@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 pub use clip::{clip_grad_norm, clip_grad_value};
 pub use schedule::Schedule;
+use smallvec::SmallVec;
 use step::{Rule, Slot};
 
+use crate::backend::Updates;
 use crate::formula::{Formula, table};
 use crate::ops::Arg;
 use crate::ops::argument::tensor_list;
@@ -118,17 +120,32 @@ impl Sgd {
     }
 }
 
+/// Of the parameter, its velocity, its gradient, the momentum, and minus the learning rate.
+static MOMENTUM: Updates =
+    Updates { outputs: 2, steps: &[(&table::MUL_ADD, &[1, 3, 2]), (&table::ADD_SCALED, &[0, 1, 4])] };
+
 impl Rule for Sgd {
     fn buffers(&self) -> usize {
         usize::from(self.momentum != 0.0)
     }
 
     fn apply(&self, Slot { parameter, buffers, .. }: &Slot, gradient: &Tensor) {
-        let step = match buffers.first().filter(|_| self.momentum != 0.0) {
-            Some(velocity) => update(&table::MUL_ADD, &[velocity.arg(), self.momentum.arg(), gradient.arg()]),
-            None => gradient.shallow_clone(),
-        };
-        update(&table::ADD_SCALED, &[parameter.arg(), step.arg(), (-self.lr).arg()]);
+        let rate = -self.lr;
+        match buffers.first().filter(|_| self.momentum != 0.0) {
+            Some(velocity) => {
+                step::update(
+                    &MOMENTUM,
+                    &[parameter.arg(), velocity.arg(), gradient.arg(), self.momentum.arg(), rate.arg()],
+                );
+            }
+            None => {
+                _ = Tensor::apply_in_place(
+                    "step",
+                    &table::ADD_SCALED,
+                    &[parameter.arg(), gradient.arg(), rate.arg()],
+                )
+            }
+        }
     }
 }
 
@@ -162,6 +179,16 @@ impl Adam {
     }
 }
 
+/// Of the parameter, its two moments, its gradient, the moments' two weights, the rate, eps, and what decay leaves.
+static ADAM_STEPS: [(&Formula, &[usize]); 4] = [
+    (&table::MUL, &[0, 8]),
+    (&table::LERP, &[1, 3, 4]),
+    (&table::LERP_SQUARE, &[2, 3, 5]),
+    (&table::ADAM_STEP, &[0, 1, 2, 6, 7]),
+];
+static ADAM_W: Updates = Updates { outputs: 3, steps: &ADAM_STEPS };
+static ADAM: Updates = Updates { outputs: 3, steps: ADAM_STEPS.split_at(1).1 };
+
 impl Rule for Adam {
     fn buffers(&self) -> usize {
         2
@@ -169,21 +196,15 @@ impl Rule for Adam {
 
     fn apply(&self, Slot { parameter, buffers, steps }: &Slot, gradient: &Tensor) {
         let ((mean_beta, square_beta), mean, square) = (self.betas, &buffers[0], &buffers[1]);
-        if self.decoupled_decay != 0.0 {
-            parameter.mul_(1.0 - self.lr * self.decoupled_decay);
-        }
-        update(&table::LERP, &[mean.arg(), gradient.arg(), (1.0 - mean_beta).arg()]);
-        update(&table::LERP_SQUARE, &[square.arg(), gradient.arg(), (1.0 - square_beta).arg()]);
         // Both bias corrections are folded into the two scalars.
         let correction = (1.0 - square_beta.powi(*steps)).sqrt();
         let (rate, eps) = (self.lr * correction / (1.0 - mean_beta.powi(*steps)), self.eps * correction);
-        update(&table::ADAM_STEP, &[parameter.arg(), mean.arg(), square.arg(), rate.arg(), eps.arg()]);
+        let numbers = [1.0 - mean_beta, 1.0 - square_beta, rate, eps, 1.0 - self.lr * self.decoupled_decay];
+        let tensors = [parameter, mean, square, gradient];
+        let args: SmallVec<[Arg; 9]> =
+            tensors.map(Tensor::arg).into_iter().chain(numbers.iter().map(f64::arg)).collect();
+        step::update(if self.decoupled_decay == 0.0 { &ADAM } else { &ADAM_W }, &args);
     }
-}
-
-#[track_caller]
-fn update(formula: &'static Formula, args: &[Arg]) -> Tensor {
-    Tensor::apply_in_place("step", formula, args)
 }
 
 /// The parameters, if each can get a gradient of its own.

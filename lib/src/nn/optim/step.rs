@@ -2,12 +2,14 @@
 
 use smallvec::SmallVec;
 
+use crate::backend::{self, Fused, Kernel, Updates};
 use crate::base::error::OrPanic;
 use crate::base::host::{check_interrupt, defer_interrupts};
 use crate::base::scoped::Restore;
 use crate::formula::table;
+use crate::ops::Arg;
 use crate::ops::record::{DETECTING, pause_recording};
-use crate::{Operand, Tensor};
+use crate::{DType, Operand, Tensor};
 
 /// A parameter and what an optimiser remembers of it.
 pub(super) struct Slot {
@@ -78,4 +80,34 @@ pub(super) fn take(op: &str, rule: &dyn Rule, slots: &[Slot], weight_decay: f64)
         rule.apply(&next[at], &gradient);
     }
     next
+}
+
+/// Applies the updates of a rule: as one kernel where the device has that, and else one by one.
+#[track_caller]
+pub(super) fn update(updates: &'static Updates, args: &[Arg]) {
+    if can_fuse(args) {
+        let operands: SmallVec<[_; 9]> = args.iter().map(|arg| arg.operand()).collect();
+        return backend::launch(&Kernel::Fused(Fused::Updates(updates)), &operands).or_panic("step");
+    }
+    for (formula, numbers) in updates.steps {
+        let own: SmallVec<[Arg; 5]> = numbers.iter().map(|&number| args[number]).collect();
+        Tensor::apply_in_place("step", formula, &own);
+    }
+}
+
+fn can_fuse(args: &[Arg]) -> bool {
+    let tensors: SmallVec<[&Tensor; 4]> = args.iter().filter_map(|arg| arg.tensor()).collect();
+    let (first, compute) = (tensors[0], tensors[0].dtype().compute());
+    let is_alike = |tensor: &&Tensor| {
+        (tensor.device(), tensor.dtype().compute()) == (first.device(), compute)
+            && (tensor.dims(), tensor.strides()) == (first.dims(), first.strides())
+    };
+    backend::of(first.device()).is_ok_and(|backend| backend.fuses_updates())
+        && !DETECTING.get()
+        && matches!(compute, DType::F32 | DType::F64)
+        && first.numel() > 0
+        && first.layout().is_dense()
+        && first.strides().iter().all(|&stride| stride >= 0)
+        && tensors.iter().all(is_alike)
+        && !tensors[1..].iter().any(|tensor| tensor.overlaps(first))
 }

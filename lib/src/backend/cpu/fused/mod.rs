@@ -31,13 +31,12 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
         let (output, input) = (|| operands[0].values_mut::<T>(), |at: usize| operands[at].values::<T>());
         match *fused {
             Fused::Softmax { len, log } => rows::softmax(output(), input(1), len, log),
-            Fused::Standardize { len, eps } => {
-                let affine = (operands.len() == 4).then(|| (input(2), input(3)));
-                rows::standardize(output(), input(1), affine, len, eps);
+            Fused::Standardize(norm) => {
+                let optional = |at| (at < operands.len()).then(|| input(at));
+                rows::standardize(output(), input(1), optional(2), optional(3), norm);
             }
-            Fused::StandardizeSlope { len, eps } => {
-                rows::standardize_slope(output(), input(1), input(2), len, eps)
-            }
+            Fused::StandardizeSlope(norm) => rows::standardize_slope(output(), input(1), input(2), norm),
+            Fused::Updates(_) => unreachable!("this back end applies updates one by one"),
             Fused::Conv(conv, part) => conv::run(&conv, part, output(), input(1), input(2)),
             Fused::MaxPool(windows) => pool::max_pool(&windows, output(), input(1)),
             Fused::MaxPoolWithPositions(windows) => {

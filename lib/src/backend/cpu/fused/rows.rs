@@ -1,6 +1,7 @@
 //! Kernels that make several passes over each row while it is in cache.
 
 use super::Real;
+use crate::backend::RowNorm;
 use crate::backend::cpu::GRAIN;
 use crate::backend::cpu::combine::{Max, Sum};
 use crate::backend::cpu::runs;
@@ -60,11 +61,11 @@ pub fn softmax<T: Real>(output: &mut [T], input: &[T], len: usize, log: bool) {
     });
 }
 
-/// The mean of a row, and one over its standard deviation.
+/// The mean of a row, and one over its standard deviation. Unless it is centered, the mean counts as 0.
 #[inline(always)]
-fn moments<T: Real>(row: &[T], eps: f64) -> (T, T) {
+fn moments<T: Real>(row: &[T], RowNorm { eps, is_centered, .. }: RowNorm) -> (T, T) {
     let share = 1.0 / row.len() as f64;
-    let mean = T::of(sum(row) * share);
+    let mean = T::of(if is_centered { sum(row) * share } else { 0.0 });
     let variance = in_runs(
         row,
         #[inline(always)]
@@ -76,18 +77,24 @@ fn moments<T: Real>(row: &[T], eps: f64) -> (T, T) {
 pub fn standardize<T: Real>(
     output: &mut [T],
     input: &[T],
-    affine: Option<(&[T], &[T])>,
-    len: usize,
-    eps: f64,
+    weight: Option<&[T]>,
+    bias: Option<&[T]>,
+    norm: RowNorm,
 ) {
+    let len = norm.len;
     parallel::for_chunks(output, 2 * block_of_rows(len), &|start, block| {
         simd! {
             for (output, row) in block.chunks_exact_mut(len).zip(input[start..].chunks_exact(len)) {
-                let (mean, scale) = moments(row, eps);
-                if let Some((weight, bias)) = affine {
+                let (mean, scale) = moments(row, norm);
+                if let (Some(weight), Some(bias)) = (weight, bias) {
                     let (weight, bias) = (&weight[..len], &bias[..len]);
                     for at in 0..len {
                         output[at] = ((row[at] - mean) * scale).mul_add(weight[at], bias[at]);
+                    }
+                } else if let Some(weight) = weight {
+                    let weight = &weight[..len];
+                    for at in 0..len {
+                        output[at] = (row[at] - mean) * scale * weight[at];
                     }
                 } else {
                     output.iter_mut().zip(row).for_each(|(output, &value)| *output = (value - mean) * scale);
@@ -97,17 +104,18 @@ pub fn standardize<T: Real>(
     });
 }
 
-pub fn standardize_slope<T: Real>(output: &mut [T], input: &[T], gradient: &[T], len: usize, eps: f64) {
+pub fn standardize_slope<T: Real>(output: &mut [T], input: &[T], gradient: &[T], norm: RowNorm) {
+    let len = norm.len;
     parallel::for_chunks(output, 2 * block_of_rows(len), &|start, block| {
         let rows = input[start..].chunks_exact(len).zip(gradient[start..].chunks_exact(len));
         simd! {
             for (output, (row, gradient)) in block.chunks_exact_mut(len).zip(rows) {
-                let (mean, scale) = moments(row, eps);
+                let (mean, scale) = moments(row, norm);
                 for at in 0..len {
                     output[at] = gradient[at] * (row[at] - mean);
                 }
                 let along = T::of(sum(output) / len as f64) * scale * scale;
-                let mean_gradient = T::of(sum(gradient) / len as f64);
+                let mean_gradient = T::of(if norm.is_centered { sum(gradient) / len as f64 } else { 0.0 });
                 for at in 0..len {
                     output[at] = (gradient[at] - mean_gradient - (row[at] - mean) * along) * scale;
                 }
