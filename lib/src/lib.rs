@@ -44,7 +44,8 @@ pub use layout::{Layout, Shape, Strides};
 pub use ops::index::subscript;
 pub use ops::index::subscript::{Selection, Subscript};
 pub use ops::{
-    Bound, Fractions, Operand, Padding, Target, Tensors, get_rng_state, manual_seed, set_rng_state,
+    Bound, Fractions, Operand, OptionalTensor, Padding, Target, Tensors, get_rng_state, manual_seed,
+    set_rng_state,
 };
 pub use plotters;
 pub use storage::Storage;

@@ -37,7 +37,12 @@ impl Tensor {
     ///
     /// Both tensors have the same dtype, shape and strides, no gaps and no gradient.
     #[track_caller]
-    pub fn copy_async_(&self, source: &Self) -> Self {
+    pub fn copy_async_(&self, source: impl AsRef<Tensor>) -> Self {
+        self.queue_copy_from(source.as_ref())
+    }
+
+    #[track_caller]
+    fn queue_copy_from(&self, source: &Self) -> Self {
         self.check_twin(source).and_then(|()| self.queue_copy(source)).or_panic("copy_async_");
         self.shallow_clone()
     }

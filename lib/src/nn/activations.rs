@@ -70,7 +70,12 @@ impl Tensor {
 
     /// [`leaky_relu`](Self::leaky_relu) with a `weight` of one slope, or of one for each channel on axis 1.
     #[track_caller]
-    pub fn prelu(&self, weight: &Tensor) -> Self {
+    pub fn prelu(&self, weight: impl AsRef<Tensor>) -> Self {
+        self.leaky_by_channel(weight.as_ref())
+    }
+
+    #[track_caller]
+    fn leaky_by_channel(&self, weight: &Tensor) -> Self {
         if weight.numel() == 1 {
             return self.leaky_relu(weight.reshape([]));
         }

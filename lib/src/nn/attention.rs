@@ -5,7 +5,7 @@ use crate::base::error::OrPanic;
 use crate::layout::broadcast_shapes;
 use crate::ops::argument::check_devices;
 use crate::ops::record::input;
-use crate::{DType, Layout, Tensor, is_grad_enabled};
+use crate::{DType, Layout, OptionalTensor, Tensor, is_grad_enabled};
 
 const OP: &str = "scaled_dot_product_attention";
 
@@ -24,29 +24,29 @@ impl Tensor {
     /// scores. With `is_causal`, query `i` sees only keys `0..=i`. A query that sees no key gives zeros. Keys and
     /// values may have fewer heads (axis -3) than the queries, which then share them in groups.
     #[track_caller]
-    pub fn scaled_dot_product_attention<'a>(
+    pub fn scaled_dot_product_attention(
         &self,
-        key: &Tensor,
-        value: &Tensor,
-        mask: impl Into<Option<&'a Tensor>>,
+        key: impl AsRef<Tensor>,
+        value: impl AsRef<Tensor>,
+        mask: impl OptionalTensor,
         is_causal: bool,
     ) -> Self {
-        self.attended([key, value], mask.into(), 0.0, is_causal, None)
+        self.attended([key.as_ref(), value.as_ref()], mask.optional(), 0.0, is_causal, None)
     }
 
     /// As [`scaled_dot_product_attention`](Self::scaled_dot_product_attention), with dropout of the attention
     /// weights at `dropout_rate`, and a `scale` in place of `1 / √width` unless it is `None`.
     #[track_caller]
-    pub fn scaled_dot_product_attention_with<'a>(
+    pub fn scaled_dot_product_attention_with(
         &self,
-        key: &Tensor,
-        value: &Tensor,
-        mask: impl Into<Option<&'a Tensor>>,
+        key: impl AsRef<Tensor>,
+        value: impl AsRef<Tensor>,
+        mask: impl OptionalTensor,
         dropout_rate: f64,
         is_causal: bool,
         scale: impl Into<Option<f64>>,
     ) -> Self {
-        self.attended([key, value], mask.into(), dropout_rate, is_causal, scale.into())
+        self.attended([key.as_ref(), value.as_ref()], mask.optional(), dropout_rate, is_causal, scale.into())
     }
 
     #[track_caller]

@@ -4,7 +4,7 @@ use crate::formula::table;
 use crate::ops::argument::check_devices;
 use crate::ops::record::{input, pause_recording};
 use crate::ops::reduce::Over;
-use crate::{Operand, Tensor, is_grad_enabled};
+use crate::{Operand, OptionalTensor, Tensor, is_grad_enabled};
 
 const OP: &str = "batch_norm";
 
@@ -16,17 +16,17 @@ impl Tensor {
     /// in place. Otherwise it uses the running ones. PyTorch's defaults are `momentum = 0.1` and `eps = 1e-5`.
     #[track_caller]
     #[expect(clippy::too_many_arguments, reason = "PyTorch's arguments")]
-    pub fn batch_norm<'a>(
+    pub fn batch_norm(
         &self,
-        running_mean: impl Into<Option<&'a Tensor>>,
-        running_var: impl Into<Option<&'a Tensor>>,
-        weight: impl Into<Option<&'a Tensor>>,
-        bias: impl Into<Option<&'a Tensor>>,
+        running_mean: impl OptionalTensor,
+        running_var: impl OptionalTensor,
+        weight: impl OptionalTensor,
+        bias: impl OptionalTensor,
         training: bool,
         momentum: f64,
         eps: f64,
     ) -> Self {
-        let given = [running_mean.into(), running_var.into(), weight.into(), bias.into()];
+        let given = [running_mean.optional(), running_var.optional(), weight.optional(), bias.optional()];
         self.normalized_batch(given, training, momentum, eps)
     }
 

@@ -6,7 +6,7 @@ use crate::base::error::OrPanic;
 use crate::layout::Ints;
 use crate::ops::argument::check_devices;
 use crate::ops::record::{input, pause_recording};
-use crate::{Result, Tensor, s};
+use crate::{OptionalTensor, Result, Tensor, s};
 
 /// Which convolution a caller asked for.
 #[derive(Clone, Copy)]
@@ -20,79 +20,93 @@ impl Tensor {
     /// `[outputs, channels, height, width]`. The bias may be `None`.
     /// `stride` and `padding` are one number, or one each for height and width.
     #[track_caller]
-    pub fn conv2d<'a>(
+    pub fn conv2d(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
     ) -> Self {
-        self.convolved(2, Kind::Plain, weight, bias.into(), [&stride, &padding, &1], 1)
+        self.convolved(2, Kind::Plain, weight.as_ref(), bias.optional(), [&stride, &padding, &1], 1)
     }
 
     /// As [`conv2d`](Self::conv2d), with gaps between the taps, and channels in groups that do not mix.
     #[track_caller]
-    pub fn conv2d_with<'a>(
+    pub fn conv2d_with(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
         dilation: impl Ints,
         groups: usize,
     ) -> Self {
-        self.convolved(2, Kind::Plain, weight, bias.into(), [&stride, &padding, &dilation], groups)
+        self.convolved(
+            2,
+            Kind::Plain,
+            weight.as_ref(),
+            bias.optional(),
+            [&stride, &padding, &dilation],
+            groups,
+        )
     }
 
     /// The convolution of signals `[batch, channels, length]` with a weight
     /// `[outputs, channels, length]`. The bias may be `None`.
     #[track_caller]
-    pub fn conv1d<'a>(
+    pub fn conv1d(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
     ) -> Self {
-        self.convolved(1, Kind::Plain, weight, bias.into(), [&stride, &padding, &1], 1)
+        self.convolved(1, Kind::Plain, weight.as_ref(), bias.optional(), [&stride, &padding, &1], 1)
     }
 
     /// As [`conv1d`](Self::conv1d), with gaps between the taps, and channels in groups that do not mix.
     #[track_caller]
-    pub fn conv1d_with<'a>(
+    pub fn conv1d_with(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
         dilation: impl Ints,
         groups: usize,
     ) -> Self {
-        self.convolved(1, Kind::Plain, weight, bias.into(), [&stride, &padding, &dilation], groups)
+        self.convolved(
+            1,
+            Kind::Plain,
+            weight.as_ref(),
+            bias.optional(),
+            [&stride, &padding, &dilation],
+            groups,
+        )
     }
 
     /// The transpose of [`conv2d`](Self::conv2d), which enlarges its input by `stride`. The weight is
     /// `[channels, outputs, height, width]`.
     #[track_caller]
-    pub fn conv_transpose2d<'a>(
+    pub fn conv_transpose2d(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
     ) -> Self {
         let kind = Kind::Transposed { output_padding: &0 };
-        self.convolved(2, kind, weight, bias.into(), [&stride, &padding, &1], 1)
+        self.convolved(2, kind, weight.as_ref(), bias.optional(), [&stride, &padding, &1], 1)
     }
 
     /// As [`conv_transpose2d`](Self::conv_transpose2d), with `output_padding` more results at the end of each
     /// axis, groups and dilation.
     #[track_caller]
     #[expect(clippy::too_many_arguments, reason = "PyTorch's arguments")]
-    pub fn conv_transpose2d_with<'a>(
+    pub fn conv_transpose2d_with(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
         output_padding: impl Ints,
@@ -100,31 +114,31 @@ impl Tensor {
         dilation: impl Ints,
     ) -> Self {
         let kind = Kind::Transposed { output_padding: &output_padding };
-        self.convolved(2, kind, weight, bias.into(), [&stride, &padding, &dilation], groups)
+        self.convolved(2, kind, weight.as_ref(), bias.optional(), [&stride, &padding, &dilation], groups)
     }
 
     /// The transpose of [`conv1d`](Self::conv1d), which enlarges its input by `stride`. The weight is
     /// `[channels, outputs, length]`.
     #[track_caller]
-    pub fn conv_transpose1d<'a>(
+    pub fn conv_transpose1d(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
     ) -> Self {
         let kind = Kind::Transposed { output_padding: &0 };
-        self.convolved(1, kind, weight, bias.into(), [&stride, &padding, &1], 1)
+        self.convolved(1, kind, weight.as_ref(), bias.optional(), [&stride, &padding, &1], 1)
     }
 
     /// As [`conv_transpose1d`](Self::conv_transpose1d), with `output_padding` more results at the end of each
     /// axis, groups and dilation.
     #[track_caller]
     #[expect(clippy::too_many_arguments, reason = "PyTorch's arguments")]
-    pub fn conv_transpose1d_with<'a>(
+    pub fn conv_transpose1d_with(
         &self,
-        weight: &Tensor,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl AsRef<Tensor>,
+        bias: impl OptionalTensor,
         stride: impl Ints,
         padding: impl Ints,
         output_padding: impl Ints,
@@ -132,7 +146,7 @@ impl Tensor {
         dilation: impl Ints,
     ) -> Self {
         let kind = Kind::Transposed { output_padding: &output_padding };
-        self.convolved(1, kind, weight, bias.into(), [&stride, &padding, &dilation], groups)
+        self.convolved(1, kind, weight.as_ref(), bias.optional(), [&stride, &padding, &dilation], groups)
     }
 
     #[track_caller]

@@ -4,13 +4,13 @@ use crate::formula::table;
 use crate::layout::Ints;
 use crate::ops::argument::check_devices;
 use crate::ops::reduce::Over;
-use crate::{Operand, Tensor};
+use crate::{Operand, OptionalTensor, Tensor};
 
 impl Tensor {
     /// `self · weightᵀ + bias` over the last axis, for a weight of shape `[outputs, inputs]`. The bias may be `None`.
     #[track_caller]
-    pub fn linear<'a>(&self, weight: &Tensor, bias: impl Into<Option<&'a Tensor>>) -> Self {
-        self.affine(weight, bias.into())
+    pub fn linear(&self, weight: impl AsRef<Tensor>, bias: impl OptionalTensor) -> Self {
+        self.affine(weight.as_ref(), bias.optional())
     }
 
     #[track_caller]
@@ -50,7 +50,12 @@ impl Tensor {
 
     /// The row of `weight` for each of these integers, as a new last axis.
     #[track_caller]
-    pub fn embedding(&self, weight: &Tensor) -> Self {
+    pub fn embedding(&self, weight: impl AsRef<Tensor>) -> Self {
+        self.embedded(weight.as_ref())
+    }
+
+    #[track_caller]
+    fn embedded(&self, weight: &Tensor) -> Self {
         let &[_, width] = weight.dims() else {
             panic!(
                 "embedding: the weight is {}, not a matrix; write ids.embedding(&weight)",
@@ -63,13 +68,8 @@ impl Tensor {
     /// Gives the last axes mean 0 and variance 1, then multiplies by `weight` and adds `bias`. Those say how many
     /// axes; with both `None` it is the last one. PyTorch's default `eps` is `1e-5`.
     #[track_caller]
-    pub fn layer_norm<'a>(
-        &self,
-        weight: impl Into<Option<&'a Tensor>>,
-        bias: impl Into<Option<&'a Tensor>>,
-        eps: f64,
-    ) -> Self {
-        self.normalized_layer(weight.into(), bias.into(), eps)
+    pub fn layer_norm(&self, weight: impl OptionalTensor, bias: impl OptionalTensor, eps: f64) -> Self {
+        self.normalized_layer(weight.optional(), bias.optional(), eps)
     }
 
     #[track_caller]

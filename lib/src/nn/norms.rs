@@ -8,20 +8,20 @@ use crate::formula::table;
 use crate::ops::argument::check_devices;
 use crate::ops::record::input;
 use crate::ops::reduce::Over;
-use crate::{Operand, Result, Tensor, is_grad_enabled};
+use crate::{Operand, OptionalTensor, Result, Tensor, is_grad_enabled};
 
 impl Tensor {
     /// Gives each of `groups` runs of channels of `[batch, channels, ..]` mean 0 and variance 1, then multiplies each
     /// channel by its `weight` and adds its `bias`. Either may be `None`. PyTorch's default `eps` is `1e-5`.
     #[track_caller]
-    pub fn group_norm<'a>(
+    pub fn group_norm(
         &self,
         groups: usize,
-        weight: impl Into<Option<&'a Tensor>>,
-        bias: impl Into<Option<&'a Tensor>>,
+        weight: impl OptionalTensor,
+        bias: impl OptionalTensor,
         eps: f64,
     ) -> Self {
-        self.normalized_groups(groups, weight.into(), bias.into(), eps)
+        self.normalized_groups(groups, weight.optional(), bias.optional(), eps)
     }
 
     #[track_caller]
@@ -59,8 +59,8 @@ impl Tensor {
     /// Divides the last axes by their root mean square, then multiplies by `weight`. That says how many axes; with
     /// `None` it is the last one. `eps` is added to the mean square.
     #[track_caller]
-    pub fn rms_norm<'a>(&self, weight: impl Into<Option<&'a Tensor>>, eps: f64) -> Self {
-        self.normalized_rms(weight.into(), eps)
+    pub fn rms_norm(&self, weight: impl OptionalTensor, eps: f64) -> Self {
+        self.normalized_rms(weight.optional(), eps)
     }
 
     #[track_caller]

@@ -49,6 +49,36 @@ macro_rules! numbers {
 
 numbers!(Scalar, bool, u8, i8, i16, i32, i64, half::f16, half::bf16, f32, f64, u32, usize, isize);
 
+/// A tensor, a reference to one, or `None`.
+pub trait OptionalTensor {
+    #[doc(hidden)]
+    fn optional(&self) -> Option<&Tensor>;
+}
+
+impl OptionalTensor for Tensor {
+    fn optional(&self) -> Option<&Tensor> {
+        Some(self)
+    }
+}
+
+impl OptionalTensor for Option<&Tensor> {
+    fn optional(&self) -> Option<&Tensor> {
+        *self
+    }
+}
+
+impl OptionalTensor for &Option<Tensor> {
+    fn optional(&self) -> Option<&Tensor> {
+        Option::as_ref(self)
+    }
+}
+
+impl OptionalTensor for &Tensor {
+    fn optional(&self) -> Option<&Tensor> {
+        Some(self)
+    }
+}
+
 /// A limit for [`Tensor::clamp`]: an [`Operand`], or `None`.
 pub trait Bound {
     #[doc(hidden)]

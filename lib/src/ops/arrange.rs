@@ -1,10 +1,12 @@
 //! Views and copies that are made of simpler ones: grids, broadcasts, rotations and repeats.
 
 use super::argument::{check_devices, tensor_list};
+use super::index::direct::{MOST_PLACES, Runs};
 use super::{Arg, Operand, Tensors};
+use crate::backend::cpu::series;
 use crate::base::error::OrPanic;
 use crate::layout::{Dims, Int, Ints, View, broadcast_shapes, dims, list, sizes};
-use crate::{Device, Shape, Tensor};
+use crate::{DType, Device, Scalar, Shape, Tensor};
 
 impl Tensor {
     /// [`expand`](Self::expand) under the name that the array API standard has for it.
@@ -153,6 +155,9 @@ impl Tensor {
     fn interleaved(&self, repeats: Arg, dim: isize) -> Self {
         const OP: &str = "repeat_interleave";
         let (axis, mut shape) = (self.axis(OP, dim), dims(self.dims()));
+        if let Some(repeated) = self.few_repeats(axis, repeats) {
+            return repeated;
+        }
         let count = match repeats {
             Arg::Tensor(repeats) if repeats.numel() == 1 => repeats.as_ids(OP).1 - 1,
             Arg::Tensor(repeats) => {
@@ -176,6 +181,24 @@ impl Tensor {
         copies.with_shape(OP, &shape)
     }
 
+    /// The short cut for a small result, if it applies.
+    fn few_repeats(&self, axis: usize, repeats: Arg) -> Option<Self> {
+        let (len, outer) = (self.dims()[axis], self.dims()[..axis].iter().product::<usize>());
+        let mut runs = Runs { axes: axis + 1, shape: dims(&self.dims()[..=axis]), ..Runs::default() };
+        match repeats {
+            _ if !self.is_plain() || outer * len > MOST_PLACES => return None,
+            Arg::Scalar(Scalar::Int(count)) => {
+                list_repeats(&mut runs, outer, std::iter::repeat_n(count, len))?
+            }
+            Arg::Tensor(counts) if counts.is_short_index(DType::I64) && counts.dims() == [len] => {
+                counts.with_slice(|counts: &[i64]| list_repeats(&mut runs, outer, counts.iter().copied()))?
+            }
+            _ => return None,
+        }
+        runs.shape[axis] = runs.numbers.len() / outer;
+        runs.read(self)
+    }
+
     /// Each position of this vector, as often as its value says.
     #[track_caller]
     fn repeated_positions(&self, op: &'static str) -> Self {
@@ -190,16 +213,23 @@ impl Tensor {
         }
         counts.read_as(op, |counts: &[i64]| {
             Self::written(op, &[total], |positions: &mut [i64]| {
-                let mut start = 0;
-                for (position, &count) in (0..).zip(counts) {
-                    // A short run is written as four, without a branch on its length. The next one overwrites the rest.
-                    match positions[start..].first_chunk_mut::<4>() {
-                        Some(run) if count <= 4 => *run = [position; 4],
-                        _ => positions[start..][..count as usize].fill(position),
-                    }
-                    start += count as usize;
-                }
+                series::repeat_positions(positions, counts.iter().copied(), |position| position as i64)
             })
         })
     }
+}
+
+/// Lists each run as often as its count says, going through the counts `outer` times. It gives up on many.
+fn list_repeats(runs: &mut Runs, outer: usize, counts: impl Iterator<Item = i64> + Clone) -> Option<()> {
+    let (total, is_small) = counts.clone().fold((0usize, true), |(total, is_small), count| {
+        (total.wrapping_add(count as usize), is_small & (count as usize <= MOST_PLACES))
+    });
+    if !is_small || total * outer > MOST_PLACES {
+        return None;
+    }
+    runs.numbers.insert_from_slice(0, &[0; MOST_PLACES][..total * outer]);
+    series::repeat_positions(&mut runs.numbers, std::iter::repeat_n(counts, outer).flatten(), |position| {
+        position as u32
+    });
+    Some(())
 }

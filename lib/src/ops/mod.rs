@@ -25,7 +25,7 @@ mod statistics;
 mod views;
 mod window;
 
-pub use argument::{Arg, Bound, Operand, Tensors};
+pub use argument::{Arg, Bound, Operand, OptionalTensor, Tensors};
 pub use convert::Target;
 pub use join::Padding;
 pub use random::{get_rng_state, manual_seed, set_rng_state};

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use crate::base::error::{OrPanic, bail, ensure};
-use crate::layout::{Dims, View};
-use crate::{Result, Tensor};
+use crate::layout::{Dims, Reshape, View};
+use crate::{Layout, Result, Tensor};
 
 const ELLIPSIS: &str = "...";
 
@@ -48,24 +48,35 @@ impl Tensor {
         let steps = Steps::new(pattern, shape, sizes);
         let Steps { split, order, merged } =
             steps.map_err(|error| error.context(format_args!("{pattern:?} on shape {shape:?}"))).or_panic(OP);
-        self.with_shape(OP, &split).viewed(OP, View::Permute(&&*order)).with_shape(OP, &merged)
+        if self.is_recorded() {
+            return self.with_shape(OP, &split).viewed(OP, View::Permute(&&*order)).with_shape(OP, &merged);
+        }
+        // With no gradient to record, the steps between need no tensors of their own.
+        let arranged = || {
+            let moved = self.layout().view(View::Reshape(&&*split))?.view(View::Permute(&&*order))?;
+            if let Reshape::View(layout) = moved.reshape(&&*merged)? {
+                return self.try_alias(layout, true);
+            }
+            let copy = self.blank(&merged, self.dtype())?;
+            copy.try_alias(Layout::contiguous(moved.shape())?, false)?.assign(self.operand_with(&moved))?;
+            Ok(copy)
+        };
+        arranged().or_panic(OP)
     }
 }
 
 impl Steps {
     fn new(pattern: &str, shape: &[usize], sizes: &[(&str, usize)]) -> Result<Self> {
-        let Some((left, right)) = pattern.split_once("->") else { bail!("there is no `->`") };
+        let sides = pattern.split_once('>').and_then(|(left, right)| Some((left.strip_suffix('-')?, right)));
+        let Some((left, right)) = sides else { bail!("there is no `->`") };
         let mut before = Side::parse(left, 0)?;
         let (named, rank) = (before.groups.len(), shape.len());
         let unnamed = rank.saturating_sub(named);
-        if left.contains(ELLIPSIS) {
+        if left.contains('.') {
             before = Side::parse(left, unnamed)?;
         }
         ensure!(before.groups.len() == rank, "the left side has {} axes, not {rank}", before.groups.len());
-        ensure!(
-            left.contains(ELLIPSIS) == right.contains(ELLIPSIS),
-            "`...` must be on both sides or on neither"
-        );
+        ensure!(left.contains('.') == right.contains('.'), "`...` must be on both sides or on neither");
         let after = Side::parse(right, unnamed)?;
         if let Some((name, _)) = sizes.iter().find(|(name, _)| !before.axes.contains(&(name, 0))) {
             bail!("a size is given for `{name}`, which is not on the left side");

@@ -14,7 +14,8 @@ fn subscripts() {
         a.index(s![b]) => "a[b]";
         a.index(s![.., b - 3, 1..]) => "a[:, b - 3, 1:]";
         a.index(s![b, .., [2, -1]]) => "a[b, :, [2, -1]]";
-        a.index(s![c]) => "a[c]";
+        a.index(s![c]) => "a[c]"; a.index(s![b, b - 4, b]) => "a[b, b - 4, b]";
+        a.index_put(s![b, b - 4, b], 1) => "x = a.clone(); x[b, b - 4, b] = 1\nx";
         a.index(s![Ellipsis, [true, false, true], NewAxis]) => "a[..., [True, False, True], None]";
         a.index_put(s![c], 1) => "x = a.clone(); x[c] = 1\nx";
         a.index_put(s![c], a.flip(2).index(s![c])) => "x = a.clone(); x[c] = a.flip(2)[c]\nx";

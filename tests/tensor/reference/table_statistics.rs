@@ -43,6 +43,7 @@ fn reductions_that_skip_nan() {
         with_gaps(a).detach().nanvar() => "from_numpy(lambda x: np.nanvar(x, ddof=1), with_gaps(a))";
         with_gaps(a).detach().nanmax_dim(0) => "from_numpy(lambda x: np.nanmax(x, 0), with_gaps(a))";
         a.nanmin() => "a[~a.isnan()].min()";
+        a.detach().nanmax() => "a.detach()[~a.isnan()].max()"; a.count_nonzero();
         a.nanargmax() => "from_numpy(np.nanargmax, a)";
         a.nanargmin_dim(1) => "from_numpy(lambda x: np.nanargmin(x, 1), a)";
         a.count_nonzero_dim(0) => "a.count_nonzero(0)";
@@ -75,7 +76,7 @@ fn counts() {
         b.one_hot(7) => "F.one_hot(b, 7)";
         a.to(DType::F64).histogram_with(6, -1.5, 1.5) => "from_numpy(lambda x: np.histogram(x, 6, (-1.5, 1.5)), a)";
         a.to(DType::F64).clamp(-9, 9).histogram(7) => "from_numpy(lambda x: np.histogram(x[x == x].clip(-9, 9), 7), a)";
-        a.repeat_interleave(b, 0); a.repeat_interleave(3, -1);
+        a.repeat_interleave(b, 0); a.repeat_interleave(3, -1); b.outer(b).repeat_interleave(b % 2, 1);
     };
     check(&rows, &[&[Any(&[40]), Below(6, &[40])], &[Any(&[0]), Below(6, &[0])]]);
 }
@@ -121,6 +122,8 @@ fn large() {
         a.to(DType::F64).histogram(50) => "from_numpy(lambda x: np.histogram(x, 50), a)";
         a.cummax(0); a.cummin(1); b.flatten().bincount();
         a.index(s![b, b % 3]) => "a[b, b % 3]";
+        a.isin(b.flatten().narrow(0, 0, 50)) => "from_numpy(np.isin, a, b.flatten()[:50])";
+        a.nanmin() => "a.min()"; a.gt(0).count_nonzero(); a.select(1, 0).repeat_interleave(b.select(1, 0) % 7, 0);
         a.index(s![&a.gt(0)]) => "a[a > 0]";
         a.map(|x: f32| x > 1.0) => "a > 1";
     };

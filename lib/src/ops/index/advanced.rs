@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::Lookup;
+use super::direct::Runs;
 use super::subscript::{Arrays, Subscript, WHOLE, arrays_of};
 use crate::backend::cpu::series;
 use crate::layout::{Dims, Index, View, broadcast_shapes, same};
@@ -59,6 +60,12 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn indexed(&self, op: &'static str, subscript: &dyn Subscript) -> Self {
+        let mut runs = Runs::default();
+        if self.is_plain()
+            && let Some(selected) = runs.select(self, subscript).and_then(|()| runs.read(self))
+        {
+            return selected;
+        }
         let arrays = arrays_of(subscript);
         if arrays.is_empty() {
             return self.viewed(op, View::Slice(subscript.indices())).clone();
@@ -98,6 +105,10 @@ impl Tensor {
 
     #[track_caller]
     fn put(&self, op: &'static str, subscript: &dyn Subscript, values: Arg) -> Self {
+        let mut runs = Runs::default();
+        if self.is_plain() && runs.select(self, subscript).and_then(|()| runs.write(self, values)).is_some() {
+            return self.shallow_clone();
+        }
         let values = match values {
             Arg::Scalar(value) => Self::constant(op, &[], value, self.dtype(), self.device()),
             Arg::Tensor(values) => values.to(self.device()).to(self.dtype()),

@@ -1,10 +1,12 @@
 //! Ops that read or write at positions given by another tensor.
 
 mod advanced;
+pub(super) mod direct;
 mod scatter;
 pub mod subscript;
 mod take;
 
+use self::direct::Runs;
 use super::argument::check_devices;
 use super::record::input;
 use super::{Arg, Operand};
@@ -280,6 +282,13 @@ impl Tensor {
     fn masked(&self, mask: &Self) -> Self {
         const OP: &str = "masked_select";
         mask.check_mask(OP);
+        let mut runs = Runs::default();
+        if self.is_plain()
+            && self.ndim() == mask.ndim()
+            && let Some(selected) = runs.select_masked(self, mask).and_then(|()| runs.read(self))
+        {
+            return selected;
+        }
         let shape = broadcast_shapes(self.dims(), mask.dims()).or_panic(OP);
         let flat = |tensor: &Self| match same(tensor.dims(), &shape) {
             true => tensor.flatten(),
@@ -313,7 +322,7 @@ impl Tensor {
     #[track_caller]
     fn set_indices(&self, index: &[usize]) -> Result<Self> {
         let (mask, mut shape) = (self.contiguous(), dims(index));
-        shape.insert(0, mask.sum().item());
+        shape.insert(0, mask.count_nonzero().item());
         mask.blank(&shape, DType::I64)?.written_by(&Kernel::Fused(Fused::Nonzero), &[&mask])
     }
 }

@@ -1,6 +1,7 @@
 //! Reading by flat positions, and by positions along an axis that broadcast.
 
 use super::Lookup;
+use super::direct::Runs;
 use crate::backend::cpu::series;
 use crate::base::error::OrPanic;
 use crate::layout::{Dims, Int, Ints, broadcast_shapes, dims, sizes};
@@ -11,7 +12,18 @@ impl Tensor {
     /// The elements at row-major positions, in the shape of `index`.
     #[track_caller]
     pub fn take(&self, index: impl AsRef<Tensor>) -> Self {
-        self.flatten().taken("take", 0, index.as_ref())
+        self.taken_flat(index.as_ref())
+    }
+
+    #[track_caller]
+    fn taken_flat(&self, index: &Self) -> Self {
+        let mut runs = Runs { axes: self.ndim(), ..Runs::default() };
+        if self.is_plain()
+            && let Some(taken) = runs.extend(self.numel(), index).and_then(|()| runs.read(self))
+        {
+            return taken;
+        }
+        self.flatten().taken("take", 0, index)
     }
 
     /// As [`gather`](Self::gather), but the other axes broadcast. It takes what `argsort` and `argmax_keepdim` give.

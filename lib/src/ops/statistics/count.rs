@@ -1,11 +1,12 @@
 //! Counting: values that are not zero, ids, and values in bins.
 
 use crate::backend::cpu::series::{self, with_ordered};
+use crate::base::error::OrPanic;
 use crate::layout::{Dims, Int, Ints};
 use crate::ops::Operand as _;
 use crate::ops::argument::check_devices;
 use crate::ops::reduce::{Over, reductions};
-use crate::{DType, Scalar, Tensor};
+use crate::{DType, OptionalTensor, Scalar, Tensor};
 
 reductions! {
     /// How many elements are not zero.
@@ -15,7 +16,15 @@ reductions! {
 impl Tensor {
     #[track_caller]
     fn count_nonzero_over(&self, over: Over) -> Self {
-        self.to(DType::Bool).sum_over(over)
+        let is_whole = over.count(self.dims()) == self.numel() && self.is_plain();
+        let count = match self.dtype() {
+            DType::Bool if is_whole => self.with_bytes(series::count_nonzero).or_panic(over.op),
+            dtype @ (DType::F32 | DType::F64 | DType::I32 | DType::I64) if is_whole => {
+                with_ordered!(dtype, T => self.with_slice(series::count_nonzero::<T>))
+            }
+            _ => return self.to(DType::Bool).sum_over(over),
+        };
+        Self::written(over.op, &over.shape(self.dims()), |counts| counts[0] = count as i64)
     }
 
     /// How often each of `0..=max` occurs in a vector of integers.
@@ -26,8 +35,8 @@ impl Tensor {
 
     /// As [`bincount`](Self::bincount), with at least `minlength` bins. With `weights`, each value adds its weight.
     #[track_caller]
-    pub fn bincount_with<'a>(&self, weights: impl Into<Option<&'a Tensor>>, minlength: usize) -> Self {
-        self.counted_ids(weights.into(), minlength)
+    pub fn bincount_with(&self, weights: impl OptionalTensor, minlength: usize) -> Self {
+        self.counted_ids(weights.optional(), minlength)
     }
 
     #[track_caller]

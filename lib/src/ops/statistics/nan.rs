@@ -1,12 +1,13 @@
 //! Reductions that skip NaN, which is how a missing value is held.
 
+use crate::backend::cpu::series::{self, with_ordered};
 use crate::backend::{Fold, Reduction};
 use crate::base::error::OrPanic;
 use crate::formula::table;
 use crate::layout::{Int, Ints};
 use crate::ops::Operand as _;
 use crate::ops::reduce::{Over, reductions};
-use crate::{DType, Tensor};
+use crate::{DType, Element, Tensor};
 
 reductions! {
     /// The sum of the values that are not NaN.
@@ -104,6 +105,14 @@ impl Tensor {
         let loser = if fold == Fold::Min { f64::INFINITY } else { f64::NEG_INFINITY };
         let extreme = if self.is_recorded() {
             self.unless_nan(over.op, loser).extreme(over, fold)
+        } else if self.is_plain() && over.count(self.dims()) == self.numel() {
+            let shape = over.shape(self.dims());
+            let extreme = with_ordered!(self.ordered_dtype(), T => {
+                let start = T::from_scalar(loser.into()).unwrap_or_default();
+                let extreme = self.read_as(over.op, |values| series::nan_extreme(values, start, fold == Fold::Max));
+                Self::written(over.op, &shape, |result| result[0] = extreme)
+            });
+            extreme.to(self.dtype())
         } else {
             let (term, compute) = (Some(&table::UNLESS_NAN), self.dtype().compute());
             let reduction = Reduction { fold, term, compute, divisor: 1.0 };

@@ -1,6 +1,7 @@
 //! Distinct values, membership, and searching in sorted values.
 
 use crate::backend::cpu::series::{self, with_ordered};
+use crate::base::error::OrPanic;
 use crate::layout::Int;
 use crate::ops::argument::check_devices;
 use crate::ops::{Arg, Operand};
@@ -95,6 +96,19 @@ impl Tensor {
             return Self::constant(OP, &self.dims(), false.into(), DType::Bool, self.device());
         }
         let dtype = self.compared_dtype(set.arg());
+        if dtype.is_integer()
+            && self.is_on_host()
+            && let Some(bounds @ [least, greatest]) = set.read_as(OP, series::bounds)
+            && greatest.abs_diff(least) <= 8 * (self.numel() + set.numel()) as u64
+        {
+            let flags = self.read_as(OP, |values| {
+                set.read_as(OP, |set| {
+                    Self::written(OP, self.dims(), |flags| series::members(flags, values, set, bounds))
+                })
+            });
+            return Self::from_storage(flags.raw_storage().clone(), DType::Bool, flags.layout().clone())
+                .or_panic(OP);
+        }
         let (values, set) = (self.detach().to(dtype), set.to(dtype).distinct(OP, false).0);
         // Searching all but the last value gives only positions that are in the set.
         let nearest = set.narrow(0, 0, set.numel() - 1).searched(OP, values.arg(), false);

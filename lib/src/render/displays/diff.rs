@@ -27,7 +27,12 @@ pub struct Diff {
 impl Tensor {
     /// Shows where `other`, of the same shape, differs from this tensor. NaN equals NaN here.
     #[track_caller]
-    pub fn diff_with(&self, other: &Tensor) -> Diff {
+    pub fn diff_with(&self, other: impl AsRef<Tensor>) -> Diff {
+        self.compared_with(other.as_ref())
+    }
+
+    #[track_caller]
+    fn compared_with(&self, other: &Tensor) -> Diff {
         assert!(
             self.dims() == other.dims(),
             "diff_with: shapes {:?} and {:?} differ",

@@ -52,7 +52,12 @@ builder!(Explain);
 
 impl Explain {
     /// Adds a tensor: over the same storage if it shares one, and otherwise over its own, to compare layouts.
-    pub fn with(mut self, other: &Tensor) -> Self {
+    pub fn with(self, other: impl AsRef<Tensor>) -> Self {
+        self.paired_with(other.as_ref())
+    }
+
+    #[track_caller]
+    fn paired_with(mut self, other: &Tensor) -> Self {
         self.tensors.push(other.shallow_clone());
         self
     }

@@ -63,7 +63,12 @@ impl Tensor {
 
     /// Points with these values as x, and those of `y` as y.
     #[track_caller]
-    pub fn scatter_plot(&self, y: &Tensor) -> Plot {
+    pub fn scatter_plot(&self, y: impl AsRef<Tensor>) -> Plot {
+        self.scattered_against(y.as_ref())
+    }
+
+    #[track_caller]
+    fn scattered_against(&self, y: &Tensor) -> Plot {
         let plot = Plot::default().points("", self, y);
         Plot { x_label: self.name().map(clip_label), y_label: y.name().map(clip_label), ..plot }
     }
@@ -74,7 +79,12 @@ builder!(Plot);
 impl Plot {
     /// Adds a line, or several for a matrix.
     #[track_caller]
-    pub fn line(self, name: &str, y: &Tensor) -> Self {
+    pub fn line(self, name: &str, y: impl AsRef<Tensor>) -> Self {
+        self.add_line(name, y.as_ref())
+    }
+
+    #[track_caller]
+    fn add_line(self, name: &str, y: &Tensor) -> Self {
         let y = y.detach().squeeze();
         assert!(y.ndim() <= 2, "plot: shape {:?} has more than two axes; flatten or slice it", y.dims());
         let y = if y.ndim() == 2 && y.dims()[0] < y.dims()[1] { y.t() } else { y };
@@ -83,14 +93,14 @@ impl Plot {
 
     /// Adds a line through the points `(x, y)`.
     #[track_caller]
-    pub fn line_at(self, name: &str, x: &Tensor, y: &Tensor) -> Self {
-        self.add(name, Some(x), flat("plot", y), Kind::Line)
+    pub fn line_at(self, name: &str, x: impl AsRef<Tensor>, y: impl AsRef<Tensor>) -> Self {
+        self.add(name, Some(x.as_ref()), flat("plot", y.as_ref()), Kind::Line)
     }
 
     /// Adds points at `(x, y)`.
     #[track_caller]
-    pub fn points(self, name: &str, x: &Tensor, y: &Tensor) -> Self {
-        self.add(name, Some(x), flat("plot", y), Kind::Points(None))
+    pub fn points(self, name: &str, x: impl AsRef<Tensor>, y: impl AsRef<Tensor>) -> Self {
+        self.add(name, Some(x.as_ref()), flat("plot", y.as_ref()), Kind::Points(None))
     }
 
     #[track_caller]
@@ -104,7 +114,12 @@ impl Plot {
 
     /// Sets the x of the lines that have none. Otherwise it counts from 0.
     #[track_caller]
-    pub fn x(mut self, x: &Tensor) -> Self {
+    pub fn x(self, x: impl AsRef<Tensor>) -> Self {
+        self.set_x(x.as_ref())
+    }
+
+    #[track_caller]
+    fn set_x(mut self, x: &Tensor) -> Self {
         for series in self.series.iter().filter(|series| series.x.is_none()) {
             series.check("x", Some(x));
         }
@@ -114,7 +129,12 @@ impl Plot {
 
     /// Colours the points added last by their whole-number classes.
     #[track_caller]
-    pub fn classes(mut self, classes: &Tensor) -> Self {
+    pub fn classes(self, classes: impl AsRef<Tensor>) -> Self {
+        self.set_classes(classes.as_ref())
+    }
+
+    #[track_caller]
+    fn set_classes(mut self, classes: &Tensor) -> Self {
         let Some(series @ Series { kind: Kind::Points(_), .. }) = self.series.last_mut() else {
             panic!("classes: only points have classes; call it after scatter_plot or points");
         };

@@ -64,3 +64,24 @@ pub fn histogram<T: Ordered>(counts: &mut [i64], values: &[T], edges: &[T]) {
         }
     });
 }
+
+pub fn count_nonzero<T: Copy + Default + PartialEq + Sync>(values: &[T]) -> usize {
+    let count = |values: &[T]| {
+        simd! {
+            let mut total = 0;
+            // Narrow counters fit more values in a vector.
+            for block in values.chunks(u16::MAX.into()) {
+                let mut count = 0u16;
+                for &value in block {
+                    count += u16::from(value != T::default());
+                }
+                total += usize::from(count);
+            }
+            total
+        }
+    };
+    if values.len() <= 4 * GRAIN {
+        return count(values);
+    }
+    parallel::map_ranges(values.len(), 4 * GRAIN, |range| count(&values[range])).into_iter().sum()
+}

@@ -7,11 +7,11 @@ mod positions;
 mod running;
 mod search;
 
-pub use count::{bincount, histogram};
-pub use order::{quantiles, unique};
-pub use positions::{bounds, ravel, unravel};
+pub use count::{bincount, count_nonzero, histogram};
+pub use order::{nan_extreme, quantiles, unique};
+pub use positions::{bounds, ravel, repeat_positions, unravel};
 pub use running::{Lines, cumprod, running_extreme};
-pub use search::searchsorted;
+pub use search::{members, searchsorted};
 
 use crate::Stored;
 

@@ -132,3 +132,28 @@ fn radix_sort<K: Copy + Default + Into<u64>>(keys: &mut Vec<K>) {
         std::mem::swap(keys, &mut sorted);
     }
 }
+
+/// The greatest value that is not NaN, or the least, if it beats `start`.
+pub fn nan_extreme<T: Ordered>(values: &[T], start: T, greatest: bool) -> T {
+    let of = |values: &[T]| match greatest {
+        true => best(values, start, |new, best| new > best),
+        false => best(values, start, |new, best| new < best),
+    };
+    if values.len() <= 2 * GRAIN {
+        return of(values);
+    }
+    of(&parallel::map_ranges(values.len(), 2 * GRAIN, |range| of(&values[range])))
+}
+
+fn best<T: Ordered>(values: &[T], start: T, wins: impl Fn(T, T) -> bool) -> T {
+    simd! {
+        let mut lanes = [start; 64];
+        let (blocks, rest) = values.as_chunks::<64>();
+        for block in blocks {
+            for (lane, &value) in lanes.iter_mut().zip(block) {
+                *lane = if wins(value, *lane) { value } else { *lane };
+            }
+        }
+        lanes.iter().chain(rest).fold(start, |best, &value| if wins(value, best) { value } else { best })
+    }
+}

@@ -48,3 +48,21 @@ pub fn unravel(indices: &mut [i64], positions: &[i64], shape: &[usize]) {
         }
     });
 }
+
+/// Writes each position as often as its count says. The counts add up to the length of `output`.
+#[inline]
+pub fn repeat_positions<T: Copy>(
+    output: &mut [T],
+    counts: impl Iterator<Item = i64>,
+    convert: impl Fn(usize) -> T,
+) {
+    let mut start = 0;
+    counts.enumerate().for_each(|(position, count)| {
+        // A short run is written as four, without a branch on its length. The next one overwrites the rest.
+        match output[start..].first_chunk_mut::<4>() {
+            Some(run) if count <= 4 => *run = [convert(position); 4],
+            _ => output[start..][..count as usize].fill(convert(position)),
+        }
+        start += count as usize;
+    });
+}

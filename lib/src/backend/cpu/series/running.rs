@@ -87,7 +87,11 @@ fn scan<T: Ordered>(
             if inner == 1 {
                 let (mut best, mut best_row) = (input[0], 0);
                 for (at, ((value, row), &new)) in values.iter_mut().zip(rows).zip(input).enumerate() {
-                    (best, best_row) = select_unpredictable(wins(new, best), (new, at as i64), (best, best_row));
+                    if wins(new, best) {
+                        // A branch keeps each step from waiting for the last.
+                        std::hint::cold_path();
+                        (best, best_row) = (new, at as i64);
+                    }
                     (*value, *row) = (best, best_row);
                 }
                 continue;

@@ -48,3 +48,18 @@ fn search<T: Ordered>(output: &mut [i64], row: &[T], values: &[T], precedes: imp
         }
     }
 }
+
+/// Writes whether each value is in `set`, whose least and greatest are `bounds`, by a table of all between them.
+pub fn members(output: &mut [u8], values: &[i64], set: &[i64], [least, greatest]: [i64; 2]) {
+    // The last entry stands for every value that is outside.
+    let outside = greatest.abs_diff(least) + 1;
+    let mut table = vec![0; outside as usize + 1];
+    for value in set {
+        table[value.abs_diff(least) as usize] = 1;
+    }
+    parallel::for_chunks(output, GRAIN, &|start, output| {
+        for (flag, value) in output.iter_mut().zip(&values[start..]) {
+            *flag = table[(value.wrapping_sub(least) as u64).min(outside) as usize];
+        }
+    });
+}
