@@ -8,7 +8,8 @@ cd "$(dirname "$0")/.."
 
 if [ $# -eq 0 ]; then
     cargo test --release --locked --package tensorbook-kernel
-    cargo test --release --locked --package tensorbook
+    # With no default feature, this is the build of the library that the runtime has.
+    cargo test --release --locked --package tensorbook --no-default-features
 fi
 # The tests that build in target/ are a group, since they must take turns.
 pytest --numprocesses=2 --dist=loadgroup --durations=10 -ra "$@"

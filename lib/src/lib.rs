@@ -36,7 +36,7 @@ pub use base::host;
 pub use base::parallel::num_threads;
 pub use devices::cuda;
 pub use devices::device::Device;
-pub use dtype::{DType, Element, Scalar, Stored};
+pub use dtype::{Complex, DType, Element, FloatInfo, IntInfo, Scalar, Stored};
 pub use half;
 pub use interop::{dlpack, torch};
 pub use layout::{Layout, Shape, Strides};
@@ -44,8 +44,8 @@ pub use layout::{Layout, Shape, Strides};
 pub use ops::index::subscript;
 pub use ops::index::subscript::{Selection, Subscript};
 pub use ops::{
-    Bound, Fractions, Operand, OptionalTensor, Padding, Target, Tensors, get_rng_state, manual_seed,
-    set_rng_state,
+    Bound, FftNorm, Fractions, MatrixNorm, Operand, OptionalTensor, Padding, Target, Tensors, get_rng_state,
+    manual_seed, set_rng_state,
 };
 pub use plotters;
 pub use storage::Storage;
@@ -55,6 +55,10 @@ pub use tensor::{Descriptor, Tensor, TensorData};
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../../docs/tensors.md"), include_str!("../../docs/arrays.md"), include_str!("../../docs/autograd.md"), include_str!("../../docs/models.md"))]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/linalg.md")]
+struct LinalgManual;
 
 /// The one import that a program needs. It is in scope in every cell.
 pub mod prelude {
@@ -70,7 +74,7 @@ pub mod prelude {
         set_print_options, timeline,
     };
     pub use crate::{
-        DType, Device, Padding, Tensor, detect_anomaly, get_rng_state, manual_seed, no_grad, s,
-        set_rng_state, torch,
+        Complex, DType, Device, FftNorm, Padding, Tensor, detect_anomaly, get_rng_state, manual_seed,
+        no_grad, s, set_rng_state, torch,
     };
 }

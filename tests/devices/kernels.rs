@@ -65,9 +65,9 @@ fn conversions_between_all_dtypes() {
     let (device, _turn) = device();
     let awkward =
         [0.0, -0.0, 0.5, -1.5, 255.9, -129.0, 257.0, 65519.9, 65520.0, 1e-7, 3e9, -1e19, 1e39, f64::NAN];
-    for from in DType::ALL {
+    for from in DType::REAL {
         let x = Tensor::new(awkward).to(from);
-        for to in DType::ALL {
+        for to in DType::REAL {
             let (actual, expected) = (x.to(device).to(to).to_vec::<f64>(), x.to(to).to_vec::<f64>());
             assert_eq!(format!("{actual:?}"), format!("{expected:?}"), "{from} to {to}");
         }

@@ -76,6 +76,7 @@ def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
         "profile.release.panic = 'abort'",
         "build.build-dir = 'elsewhere'",
     ]
+    settings.append("profile.release.package.tensorbook-numerics.opt-level = 0")
     (tmp_path / ".cargo/config.toml").write_text("\n".join([QUICK.format("tensorbook"), *settings]))
     run(programs / "bin/tensorbook", "install", "--target-dir", ROOT / "target/unpacked")
     assert not (tmp_path / "elsewhere").exists()

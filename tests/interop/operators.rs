@@ -44,7 +44,7 @@ fn keywords_optionals_and_lists() {
 
 #[test]
 fn dtypes_devices_and_memory_formats() -> Result<()> {
-    for dtype in DType::ALL {
+    for dtype in DType::REAL {
         let ones = torch::call("ones", ([2], ("dtype", dtype), ("device", Device::Cpu)))?;
         assert_eq!((ones[0].dtype(), ones[0].to_vec::<f64>()), (dtype, vec![1.0, 1.0]));
         assert_eq!(values("to", (Tensor::new([0, 1]).to(dtype), DType::F64)), [0.0, 1.0]);
@@ -75,14 +75,23 @@ fn results_by_position_by_name_and_as_numbers() -> Result<()> {
 }
 
 #[test]
-fn kinds_of_tensor_that_we_lack_stay_handles() -> Result<()> {
+fn complex_tensors_and_numbers_cross() -> Result<()> {
     let spectrum = torch::call("fft_rfft", &Tensor::new([0.0f32, 1.0, 0.0, -1.0]))?;
-    assert_says(spectrum.get(0), "complex64 has no dtype here");
-    let spectrum = spectrum.handle(0)?;
-    assert_eq!(values("abs", &spectrum), [0.0, 2.0, 0.0]);
-    assert!(format!("{spectrum:?}").contains("complex64"));
-    // torch only flags this view as negated.
-    assert_eq!(values("imag", &spectrum.call("conj", ())?), [0.0, 2.0, 0.0]);
+    assert_eq!(spectrum[0].to_vec::<Complex<f32>>()[1], Complex::new(0.0, -2.0));
+    // torch only flags these views as conjugated and negated.
+    let conjugate = spectrum.handle(0)?.call("conj", ())?;
+    assert_eq!(conjugate.to_tensor()?.get::<Complex<f32>>(1), Complex::new(0.0, 2.0));
+    assert_eq!(values("imag", &conjugate), [0.0, 2.0, 0.0]);
+    let turned = torch::call("mul", (&Tensor::new(Complex::new(3.0, 4.0)), Complex::new(0.0, 1.0)))?;
+    assert_eq!(torch::call("item", &turned[0])?.scalars(), [Scalar::Complex(Complex::new(-4.0, 3.0))]);
+    Ok(())
+}
+
+#[test]
+fn kinds_of_tensor_that_we_lack_stay_handles() -> Result<()> {
+    let halves = torch::call("ones", ([2], ("dtype", "complex32")))?;
+    assert_says(halves.get(0), "complex32 has no dtype here");
+    assert_eq!(values("real", &halves.handle(0)?), [1.0, 1.0]);
 
     let sparse = torch::call("to_sparse", &matrix())?.handle(0)?;
     assert_says(sparse.to_tensor(), "sparse");

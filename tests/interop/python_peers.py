@@ -114,10 +114,17 @@ class Exchange(unittest.TestCase):
             dropper.join()
         self.assertIsNone(alive())
 
+    def test_complex_numbers_are_shared(self) -> None:
+        for dtype in (np.complex64, np.complex128):
+            array = np.array([[1 + 2j, 3j], [-4, 5 - 6j]], dtype).T
+            tensor = tb.from_dlpack(array)
+            self.assertEqual(tensor.data, [1 + 2j, -4, 3j, 5 - 6j])
+            self.assertTrue(np.shares_memory(np.from_dlpack(tensor), array))
+
     def test_what_cannot_be_shared_is_refused_and_released(self) -> None:
-        array = np.zeros(3, np.complex64)
+        array = np.zeros(3, np.uint32)
         alive = weakref.ref(array)
-        self.assertRaisesRegex(BufferError, "complex64", tb.from_dlpack, array)
+        self.assertRaisesRegex(BufferError, "uint32", tb.from_dlpack, array)
         del array
         self.assertIsNone(alive())
         capsule = tb.Tensor([1], [1]).__dlpack__()

@@ -37,7 +37,9 @@ def write_tensors(folder: Path) -> None:
     torch.manual_seed(0)
     typed = {name: (torch.rand(2, 3) * 100).to(getattr(torch, name)) for name in TYPES}
     typed |= {"scalar": torch.tensor(-2.5), "empty": torch.zeros(0, 3), "größe/1": torch.tensor([2**62, -1])}
+    typed["complex64"] = torch.randn(2, 3, dtype=torch.cfloat)
     safetensors.save_file(typed, folder / "types.safetensors", metadata={"note": "x"})
+    typed["complex128"] = torch.randn(2, 3, dtype=torch.cdouble)
     torch.save(typed, folder / "types.pt")
 
     every_byte = torch.arange(256, dtype=torch.uint8)
@@ -51,6 +53,7 @@ def write_tensors(folder: Path) -> None:
     arrays |= {
         f"big {code}": np.array([1, 258, 65000], f">{code}") for code in ["i4", "f2", "f8", "u2", "u4"]
     }
+    arrays["big complex"] = np.array([1 - 2j], ">c8")
     np.savez(folder / "types.npz", **arrays)
     np.savez_compressed(folder / "compressed.npz", **arrays)
     for major in (1, 2, 3):
@@ -90,9 +93,11 @@ def write_tensors(folder: Path) -> None:
     np.save(odd / "records.npy", np.zeros(1, [("a", "f4")]))
     np.save(odd / "huge.npy", np.array([0, 2**63], np.uint64))
     complex_one = torch.ones(1, dtype=torch.cfloat)
-    others = {"complex": complex_one, "sparse": base.to_sparse(), "array": np.ones(2)}
+    others = {"conjugated": complex_one.conj(), "sparse": base.to_sparse(), "array": np.ones(2)}
     torch.save({"x": base, **others, "negated": base._neg_view()}, odd / "mixed.pt")
-    safetensors.save_file({"x": base, "complex": complex_one}, odd / "mixed.safetensors")
+    safetensors.save_file(
+        {"x": base, "nibbles": base.byte().view(torch.float4_e2m1fn_x2)}, odd / "mixed.safetensors"
+    )
 
 
 def write_images(folder: Path) -> None:
@@ -155,12 +160,15 @@ def describe(path: Path) -> dict[str, Any]:
     for name, value in flatten(read(path)):
         is_array = isinstance(value, np.ndarray)
         dtype = value.dtype.name if is_array else str(value.dtype).removeprefix("torch.")
+        numbers = value.reshape(-1).tolist()
+        if dtype.startswith("complex"):
+            numbers = [part for number in numbers for part in (number.real, number.imag)]
         records[name or path.stem] = {
             "dtype": dtype,
             "shape": list(value.shape),
             "strides": [step // value.itemsize for step in value.strides] if is_array else value.stride(),
             "storage": None if is_array else value.untyped_storage().data_ptr(),
-            "values": [str(int(x) if dtype == "bool" else x) for x in value.reshape(-1).tolist()],
+            "values": [str(int(x) if dtype == "bool" else x) for x in numbers],
         }
     return records
 

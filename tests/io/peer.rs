@@ -51,9 +51,12 @@ impl Record {
             "uint16" => "i32".into(),
             "uint32" | "uint64" => "i64".into(),
             name if name.starts_with("float8") => "bf16".into(),
-            name => name.replace("float", "f").replace("uint", "u").replace("int", "i"),
+            name => {
+                name.replace("complex", "c").replace("float", "f").replace("uint", "u").replace("int", "i")
+            }
         };
         assert_eq!((tensor.dtype().name(), &*tensor.shape()), (&*dtype, &*self.shape), "{place}");
+        let tensor = if tensor.dtype().is_complex() { &tensor.view_as_real() } else { tensor };
         for (index, (ours, theirs)) in tensor.to_vec::<f64>().into_iter().zip(&self.values).enumerate() {
             let theirs: f64 = theirs.parse().unwrap();
             let is_same = ours.total_cmp(&theirs).is_eq()

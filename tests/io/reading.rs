@@ -65,11 +65,11 @@ fn what_no_dtype_can_hold_is_named_and_stops_nothing_else() {
     let odd = TENSORS.folder.join("odd");
     for (file, name, cause) in [
         ("mixed.npz", "words", "strings"),
-        ("mixed.pt", "complex", "ComplexFloatStorage"),
+        ("mixed.pt", "conjugated", "resolve_conj"),
         ("mixed.pt", "sparse", "no dense tensor"),
         ("mixed.pt", "array", "numpy"),
         ("mixed.pt", "negated", "resolve_neg"),
-        ("mixed.safetensors", "complex", "C64"),
+        ("mixed.safetensors", "nibbles", "F4"),
     ] {
         let all = Tensor::load_multi(odd.join(file)).unwrap();
         assert_eq!(all.names(), ["x"]);

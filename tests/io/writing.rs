@@ -10,9 +10,12 @@ use crate::{assert_says, peer};
 fn samples() -> NamedTensors {
     let base = Tensor::arange_step(-11.5, 12.5, 1.0).reshape([4, 6]);
     let mut all = NamedTensors::default();
-    for dtype in DType::ALL {
+    for dtype in DType::REAL {
         all.insert(&format!("a.{dtype}"), &Tensor::arange(6).reshape([2, 3]).to(dtype));
     }
+    let complex = Tensor::complex(&base, base.flip(1));
+    all.insert("a.c64", &complex);
+    all.insert("a.c128", &complex.to(DType::C128).t());
     all.insert("base", &base);
     all.insert("slice", &base.slice(s![1.., 2..;2]));
     all.insert("transposed", &base.t());
@@ -28,7 +31,9 @@ fn samples() -> NamedTensors {
 fn their_own_libraries_read_what_we_save() {
     let folder = tempfile::tempdir().unwrap();
     let all = samples();
-    let suits = |file: &str, tensor: &Tensor| !file.ends_with("npz") || tensor.dtype() != DType::BF16;
+    let suits = |file: &str, tensor: &Tensor| {
+        !matches!((file, tensor.dtype()), ("all.npz", DType::BF16) | ("all.safetensors", DType::C128))
+    };
     let sets = ["all.npz", "all.safetensors", "all.pt", "all.ot"];
     for file in sets {
         Tensor::save_multi(all.iter().filter(|(_, tensor)| suits(file, tensor)), folder.path().join(file))

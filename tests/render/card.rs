@@ -152,3 +152,19 @@ fn groups_show_and_record_every_member() {
     let named = HashMap::from([("weight", a), ("bias", b)]);
     assert_eq!(json(&named)["labels"], serde_json::json!(["bias", "weight"]));
 }
+
+#[test]
+fn complex_numbers_show_their_size_and_phase() {
+    let z = Tensor::new([Complex::new(3f32, 4.0), Complex::new(0.0, -0.5)]);
+    assert_has(&text(&z), &["c64 [2]", "size:", "max 5", "[3.0+4.0i, 0.0-0.5i]"]);
+    assert_has(&html(&z), &["[0] = 3.0+4.0i, size 5, phase 53.13°", "3.0+4.0i&nbsp;↗", "0.0-0.5i&nbsp;↓"]);
+    assert_ne!(json(&z), json(&z.conj()));
+
+    let turns = Tensor::linspace(0, 9, 4000).reshape([50, 80]);
+    let large = Tensor::polar(&turns, &turns);
+    assert_has(&html(&large), &["alt=\"size\"", "alt=\"phase in degrees\""]);
+    assert_ne!(json(&large), json(&large.conj()));
+    assert_has(&text(&large.diff_with(&large.conj())), &["3,999 of 4,000 elements differ"]);
+    assert_has(&text(&large.hist()), &["size:"]);
+    assert_has(&text(&z.explain()), &["3.0+4.0i"]);
+}

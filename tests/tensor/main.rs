@@ -1,12 +1,17 @@
 //! Tests of the tensor library, as a plain Cargo project uses it.
 
 mod autograd;
+mod complex;
 mod errors;
+mod linalg;
 mod low_level;
 mod modules;
 mod process;
 mod reference;
 mod views;
+
+// For a build of the library without its default feature, which is the one that the runtime has.
+extern crate tensorbook_numerics;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

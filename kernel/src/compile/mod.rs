@@ -6,6 +6,7 @@ pub mod dependencies;
 mod folders;
 mod layer;
 mod mir;
+mod numerics;
 mod pipeline;
 mod runtime;
 mod standby;

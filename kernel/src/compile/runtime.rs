@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::Toolchain;
 use super::cargo::{self, Progress};
+use super::{Toolchain, numerics};
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
 
@@ -30,6 +30,9 @@ pub struct Runtime {
     pub toolchain: Toolchain,
     /// The file of each crate that cells can name.
     crates: BTreeMap<String, PathBuf>,
+    /// How the worker links the numerics crate, while the folder that it was built in lasts.
+    #[serde(skip)]
+    numerics: Vec<OsString>,
 }
 
 impl Runtime {
@@ -60,6 +63,9 @@ impl Runtime {
         command.args(["--", "-Cprefer-dynamic"]);
         let artifacts = cargo::build(command, progress, interrupt).context("the runtime did not build")?;
 
+        let numerics = numerics::link_flags(&artifacts)?;
+        let artifacts = numerics::leave_out(artifacts, &toolchain, source)?;
+
         let mut crates = BTreeMap::new();
         for artifact in artifacts.iter().filter(|artifact| artifact.is_needed_downstream()) {
             // The shared library has the code of all the others, so their metadata is enough.
@@ -76,7 +82,7 @@ impl Runtime {
             }
         }
         let library = fs::read(folder.join(crates.get(CRATE).context("cargo did not build the runtime")?))?;
-        let runtime = Self { folder: folder.to_owned(), id: digest([library]), toolchain, crates };
+        let runtime = Self { folder: folder.to_owned(), id: digest([library]), toolchain, crates, numerics };
         fs::write(runtime.mark(), "")?;
         runtime.link_worker(&runtime.toolchain.shared_std)?;
         runtime.write_manifest()?;
@@ -103,13 +109,14 @@ impl Runtime {
     /// `shared_std` is where the worker will find that library when it runs.
     fn link_worker(&self, shared_std: &Path) -> Result<()> {
         let main = self.folder.join("worker.rs");
-        fs::write(&main, format!("fn main() {{ {CRATE}::serve() }}\n"))?;
+        fs::write(&main, format!("extern crate {};\nfn main() {{ {CRATE}::serve() }}\n", numerics::CRATE))?;
         let mut search = OsString::from("-Clink-arg=-Wl,-rpath,$ORIGIN:");
         search.push(shared_std.parent().context("a file has a folder")?);
         let output = Command::new(self.toolchain.rustc())
             .args(["--edition=2024", "-Cprefer-dynamic", "-Cstrip=symbols", "-o"])
             .args([self.worker(), main.clone(), search.into()])
             .args(self.flags(&[CRATE]))
+            .args(&self.numerics)
             .output()?;
         ensure!(
             output.status.success(),

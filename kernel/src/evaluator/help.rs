@@ -98,7 +98,8 @@ fn is_in_word(c: char) -> bool {
 }
 
 fn context(notebook: &Notebook) -> String {
-    let mut context = format!(":dep tensorbook = {{ path = {:?} }}\n", notebook.library_source);
+    let mut context =
+        format!(":dep tensorbook = {{ path = {:?}, default-features = false }}\n", notebook.library_source);
     context += &notebook.dependencies.commands();
     context += "use tensorbook::prelude::*;\nuse tensorbook::plotters;\n";
     for definition in notebook.definitions.iter() {

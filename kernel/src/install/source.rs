@@ -13,7 +13,7 @@ use ra_ap_syntax::ast::{self, HasVisibility};
 use ra_ap_syntax::{AstNode, Edition, SourceFile};
 use walkdir::WalkDir;
 
-const MEMBERS: [&str; 3] = ["lib", "lib/derive", "kernel/runtime"];
+const MEMBERS: [&str; 4] = ["lib", "lib/derive", "lib/numerics", "kernel/runtime"];
 
 /// Writes it to a new folder, as a workspace of the library and the runtime.
 pub fn unpack(bundled: &Dir, folder: &Path) -> Result<()> {

@@ -3,7 +3,7 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyCapsule, PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyCapsule, PyComplex, PyDict, PyTuple};
 use tensorbook::dlpack::{Copying, DLDevice, VERSION};
 use tensorbook::prelude::*;
 
@@ -64,6 +64,10 @@ impl PyTensor {
         raising(|| match self.0.dtype() {
             DType::Bool => self.0.to_vec::<bool>().into_py_any(py),
             dtype if dtype.is_float() => self.0.to_vec::<f64>().into_py_any(py),
+            dtype if dtype.is_complex() => {
+                let numbers = self.0.iter::<Complex<f64>>().map(|z| PyComplex::from_doubles(py, z.re, z.im));
+                numbers.collect::<Vec<_>>().into_py_any(py)
+            }
             _ => self.0.to_vec::<i64>().into_py_any(py),
         })
     }

@@ -45,8 +45,8 @@ def _of_torch(torch: Any, x: Any, name: str | None, storages: Storages) -> Tenso
     if x.is_quantized:
         x, name = x.dequantize(), _noted(name, f"{x.dtype} dequantized")
     x = x.resolve_conj().resolve_neg()
-    if x.is_complex():
-        x, name = torch.view_as_real(x), _noted(name, f"{x.dtype}: real, imaginary")
+    if x.dtype == torch.complex32:
+        x, name = x.to(torch.complex64), _noted(name, f"from {x.dtype}")
 
     dtype = x.dtype
     if dtype in (torch.uint16, torch.uint32, torch.uint64) or (
@@ -67,8 +67,6 @@ def _of_torch(torch: Any, x: Any, name: str | None, storages: Storages) -> Tenso
 def _of_numpy(x: np.ndarray, name: str | None, storages: Storages) -> Tensor:
     if x.dtype.kind not in "biufc":
         raise TypeError(f"only numbers and booleans can be shown, not {x.dtype}")
-    if x.dtype.kind == "c":
-        x, name = x[..., None].view(x.real.dtype), _noted(name, f"{x.dtype}: real, imaginary")
     dtype = _nearest_dtype(x)
     if dtype != x.dtype:
         name = _noted(name, f"from {x.dtype}")
@@ -89,7 +87,8 @@ def _remembered(storages: Storages, key: Key, source: Any, converted: Any) -> Te
 def _nearest_dtype(x: np.ndarray) -> np.dtype:
     if x.dtype.kind == "u" and x.itemsize > 1:
         return np.dtype(np.int64 if x.max(initial=0) < 2**63 else np.float64)
-    return np.dtype(np.float64) if x.itemsize > 8 else x.dtype.newbyteorder("=")
+    widest = np.dtype(np.complex128 if x.dtype.kind == "c" else np.float64)
+    return widest if x.itemsize > widest.itemsize else x.dtype.newbyteorder("=")
 
 
 def _storage_of(x: np.ndarray) -> np.ndarray | None:

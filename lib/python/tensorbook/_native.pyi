@@ -5,7 +5,9 @@ from typing_extensions import CapsuleType
 
 __all__ = ["Tensor", "from_dlpack", "render", "render_explanation", "render_named"]
 
-_DType: TypeAlias = Literal["bool", "u8", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"]
+_DType: TypeAlias = Literal[
+    "bool", "u8", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64", "c64", "c128"
+]
 
 @final
 class Tensor:
@@ -19,7 +21,7 @@ class Tensor:
     @property
     def device(self) -> str: ...
     @property
-    def data(self) -> list[bool] | list[int] | list[float]: ...
+    def data(self) -> list[bool] | list[int] | list[float] | list[complex]: ...
     def data_ptr(self) -> int: ...
     @staticmethod
     def from_dlpack(source: object, /, *, copy: bool | None = None) -> Tensor: ...

@@ -76,6 +76,7 @@ fn conform(gradient: Tensor, node: &Node) -> Tensor {
     if *gradient.dims() == *node.shape && gradient.dtype() == node.dtype && gradient.device() == node.device {
         return gradient;
     }
+    let gradient = if node.dtype.is_complex() { gradient } else { gradient.real() };
     gradient.sum_to(&node.shape).to(node.dtype).to(node.device)
 }
 

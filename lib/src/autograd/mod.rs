@@ -108,6 +108,7 @@ impl Tensor {
             "{op}: shape {:?} is not a single value; take its sum() or mean(), or use backward_with",
             self.dims()
         );
+        assert!(!self.dtype().is_complex(), "{op}: a loss must be real; take abs() or real() of it");
         self.ones_like()
     }
 

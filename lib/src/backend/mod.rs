@@ -1,10 +1,12 @@
 //! The one interface between ops and devices. A back end sees storage and plans, never a tensor.
 
 pub(crate) mod accelerator;
+mod complex;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
 mod fused;
 mod kernel;
+pub(crate) mod numerics;
 pub(crate) mod sim;
 
 pub(crate) use fused::*;
@@ -94,6 +96,9 @@ pub(crate) fn allocate_pinned(nbytes: usize) -> Result<Storage> {
 /// Locks the operands and runs `kernel` on the device of the first.
 pub(crate) fn launch(kernel: &Kernel, operands: &[Operand]) -> Result<()> {
     check_interrupt();
+    if complex::needs_parts(kernel, operands) {
+        return complex::launch(kernel, operands);
+    }
     let outputs = kernel.outputs();
     let access = |at| if at < outputs { Access::Write } else { Access::Read };
     let storages =

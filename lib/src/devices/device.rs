@@ -4,6 +4,7 @@ use std::fmt;
 
 /// A place that holds tensors and computes on them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Device {
     /// Main memory and the CPU's cores.
     #[default]

@@ -5,13 +5,13 @@ use std::fmt::Debug;
 
 use half::{bf16, f16};
 
-use super::{DType, Scalar};
+use super::{Complex, DType, Scalar};
 
 mod sealed {
     pub trait Sealed {}
 }
 
-/// A Rust type that a tensor can be made from or read as: the ten dtypes, and `u32`, `usize` and `isize`,
+/// A Rust type that a tensor can be made from or read as: the twelve dtypes, and `u32`, `usize` and `isize`,
 /// which are held as `I64`.
 pub trait Element: sealed::Sealed + Copy + Debug + Default + PartialEq + Send + Sync + 'static {
     /// The dtype of a tensor made from this type.
@@ -19,7 +19,7 @@ pub trait Element: sealed::Sealed + Copy + Debug + Default + PartialEq + Send + 
 
     #[doc(hidden)]
     fn to_scalar(self) -> Scalar;
-    /// `None` where `u32`, `usize` or `isize` cannot hold the value.
+    /// `None` where `u32`, `usize` or `isize` cannot hold the value, and where a real type is given a complex one.
     #[doc(hidden)]
     fn from_scalar(scalar: Scalar) -> Option<Self>;
     #[doc(hidden)]
@@ -42,6 +42,8 @@ pub struct HostSlice<'a> {
 }
 
 macro_rules! stored_elements {
+    (@scalar Complex $z:ident) => { Scalar::Complex(Complex::new($z.re.into(), $z.im.into())) };
+    (@scalar $kind:ident $value:ident) => { Scalar::$kind($value.into()) };
     ($($variant:ident $type:ty: $kind:ident, |$scalar:ident| $convert:expr;)*) => {
         /// A `Vec` of elements, with their type erased.
         #[doc(hidden)]
@@ -72,11 +74,11 @@ macro_rules! stored_elements {
                 const DTYPE: DType = DType::$variant;
 
                 fn to_scalar(self) -> Scalar {
-                    Scalar::$kind(self.into())
+                    stored_elements!(@scalar $kind self)
                 }
 
                 fn from_scalar($scalar: Scalar) -> Option<Self> {
-                    Some($convert)
+                    (Self::DTYPE.is_complex() || !matches!($scalar, Scalar::Complex(_))).then(|| $convert)
                 }
 
                 fn lend(values: &[Self]) -> HostSlice<'_> {
@@ -107,6 +109,8 @@ stored_elements! {
     BF16 bf16: Float, |scalar| bf16::from_f32(scalar.to_f64() as f32);
     F32 f32: Float, |scalar| scalar.to_f64() as f32;
     F64 f64: Float, |scalar| scalar.to_f64();
+    C64 Complex<f32>: Complex, |scalar| Complex::new(scalar.to_f64() as f32, scalar.imag() as f32);
+    C128 Complex<f64>: Complex, |scalar| Complex::new(scalar.to_f64(), scalar.imag());
 }
 
 macro_rules! widened_elements {
@@ -120,7 +124,7 @@ macro_rules! widened_elements {
             }
 
             fn from_scalar(scalar: Scalar) -> Option<Self> {
-                scalar.to_i64().try_into().ok()
+                i64::from_scalar(scalar)?.try_into().ok()
             }
 
             fn lend(values: &[Self]) -> HostSlice<'_> {

@@ -4,10 +4,11 @@ use std::fmt;
 
 use half::{bf16, f16};
 
-use super::{DType, Element};
+use super::{Complex, DType, Element};
 
 /// A single value, held without loss whatever its dtype was.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Scalar {
     /// A truth value.
     Bool(bool),
@@ -15,25 +16,34 @@ pub enum Scalar {
     Int(i64),
     /// Any float.
     Float(f64),
+    /// Any complex number.
+    Complex(Complex<f64>),
 }
 
 impl Scalar {
-    /// The dtype that a bare literal of this kind gives a new tensor: `Bool`, `I64` or `F32`.
+    /// The dtype that a bare literal of this kind gives a new tensor: `Bool`, `I64`, `F32` or `C64`.
     pub fn dtype(self) -> DType {
         match self {
             Self::Bool(_) => DType::Bool,
             Self::Int(_) => DType::I64,
             Self::Float(_) => DType::F32,
+            Self::Complex(_) => DType::C64,
         }
     }
 
-    /// The nearest `f64`.
+    /// The nearest `f64`, which for a complex number is its real part.
     pub fn to_f64(self) -> f64 {
         match self {
             Self::Bool(value) => f64::from(value),
             Self::Int(value) => value as f64,
             Self::Float(value) => value,
+            Self::Complex(z) => z.re,
         }
+    }
+
+    /// The imaginary part.
+    pub fn imag(self) -> f64 {
+        if let Self::Complex(z) = self { z.im } else { 0.0 }
     }
 
     /// The value without its fraction.
@@ -41,11 +51,11 @@ impl Scalar {
         match self {
             Self::Bool(value) => i64::from(value),
             Self::Int(value) => value,
-            Self::Float(value) => value as i64,
+            Self::Float(_) | Self::Complex(_) => self.to_f64() as i64,
         }
     }
 
-    /// A word that starts with the bytes of the value as a `dtype`.
+    /// A word that starts with the bytes of the value as a real `dtype`.
     pub(crate) fn encode(self, dtype: DType) -> u64 {
         fn word<T: Element + bytemuck::NoUninit>(scalar: Scalar) -> u64 {
             let mut bytes = [0; 8];
@@ -63,7 +73,18 @@ impl Scalar {
             DType::BF16 => word::<bf16>(self),
             DType::F32 => word::<f32>(self),
             DType::F64 => word::<f64>(self),
+            DType::C64 | DType::C128 => unreachable!("a complex number is encoded a part at a time"),
         }
+    }
+
+    /// Fills the bytes of one element of `dtype`.
+    pub(crate) fn write(self, element: &mut [u8], dtype: DType) {
+        if dtype.is_complex() {
+            let (re, im) = element.split_at_mut(dtype.size() / 2);
+            Self::Float(self.to_f64()).write(re, dtype.to_real());
+            return Self::Float(self.imag()).write(im, dtype.to_real());
+        }
+        element.copy_from_slice(&self.encode(dtype).to_ne_bytes()[..dtype.size()]);
     }
 
     /// The value in the bytes of one element.
@@ -80,10 +101,12 @@ impl Scalar {
             DType::BF16 => read::<bf16>(bytes).into(),
             DType::F32 => read::<f32>(bytes).into(),
             DType::F64 => read::<f64>(bytes).into(),
+            DType::C64 => read::<Complex<f32>>(bytes).into(),
+            DType::C128 => read::<Complex<f64>>(bytes).into(),
         }
     }
 
-    /// The nearest value that `dtype` has.
+    /// The nearest value that a real `dtype` has.
     pub(crate) fn rounded_to(self, dtype: DType) -> Self {
         Self::decode(&self.encode(dtype).to_ne_bytes()[..dtype.size()], dtype)
     }
@@ -91,6 +114,7 @@ impl Scalar {
     /// Whether `dtype` can hold the value, give or take rounding.
     pub(crate) fn fits(self, dtype: DType) -> bool {
         let (low, high) = match dtype {
+            _ if matches!(self, Self::Complex(_)) => return dtype.is_complex(),
             DType::U8 => (u8::MIN.into(), u8::MAX.into()),
             DType::I8 => (i8::MIN.into(), i8::MAX.into()),
             DType::I16 => (i16::MIN.into(), i16::MAX.into()),
@@ -122,6 +146,7 @@ impl fmt::Display for Scalar {
             Self::Bool(value) => value.fmt(f),
             Self::Int(value) => value.fmt(f),
             Self::Float(value) => fmt::Debug::fmt(value, f),
+            Self::Complex(z) => z.fmt(f),
         }
     }
 }

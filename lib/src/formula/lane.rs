@@ -50,6 +50,14 @@ macro_rules! lane {
     };
 }
 
+macro_rules! never_compiled {
+    ($($method:ident($($argument:tt)?))*) => {$(
+        fn $method(self $(, $argument: Self)?) -> Self {
+            unreachable!("formulas that use this are not compiled for this type")
+        }
+    )*};
+}
+
 macro_rules! float_lanes {
     ($($type:ty, $thorough:literal;)*) => {$(
         lane! {
@@ -65,6 +73,7 @@ macro_rules! float_lanes {
                 and(a, b) => ((a != 0.0) & (b != 0.0)).into();
                 or(a, b) => ((a != 0.0) | (b != 0.0)).into();
                 xor(a, b) => ((a != 0.0) ^ (b != 0.0)).into();
+                copysign(x, sign) => x.copysign(sign);
                 abs(x) => x.abs();
                 floor(x) => x.floor();
                 ceil(x) => x.ceil();
@@ -86,19 +95,12 @@ macro_rules! float_lanes {
                 tan(x) => if $thorough { x.tan() } else { math::tan(x) };
                 atan2(y, x) => math::atan2(y, x);
             }
+            never_compiled!(shift_left(_) shift_right(_));
         }
     )*};
 }
 
 float_lanes!(f32, false; f32, true; f64, false; f64, true;);
-
-macro_rules! only_for_floats {
-    ($($method:ident($($argument:tt)?))*) => {$(
-        fn $method(self $(, $argument: Self)?) -> Self {
-            unreachable!("formulas that use this are compiled only for floats")
-        }
-    )*};
-}
 
 macro_rules! integer_lanes {
     ($($type:ty),*) => {$(
@@ -115,6 +117,9 @@ macro_rules! integer_lanes {
                 and(a, b) => a & b;
                 or(a, b) => a | b;
                 xor(a, b) => a ^ b;
+                shift_left(x, count) => x.unbounded_shl(i64::from(count).cast_unsigned().min(64) as u32);
+                shift_right(x, count) => x.unbounded_shr(i64::from(count).cast_unsigned().min(64) as u32);
+                copysign(x, sign) => if (i64::from(x) < 0) == (i64::from(sign) < 0) { x } else { x.wrapping_neg() };
                 abs(x) => x.abs_diff(0) as $type;
                 floor(x) => x;
                 ceil(x) => x;
@@ -123,7 +128,7 @@ macro_rules! integer_lanes {
                 fmod(a, b) => a.checked_rem(b).unwrap_or(0);
                 pow(a, b) => integer_power(a.into(), b.into()) as $type;
             }
-            only_for_floats! {
+            never_compiled! {
                 sqrt() exp() expm1() log() log2() log10() log1p() tanh() erf() sin() cos() tan() atan2(_)
             }
         }

@@ -56,6 +56,10 @@ primitives! {
     And BITWISE_AND fn and(other);
     Or BITWISE_OR fn or(other);
     Xor BITWISE_XOR fn xor(other);
+    /// Only on integers. A count that is negative or too large shifts every bit out.
+    ShiftLeft SHIFT_LEFT fn shift_left(count);
+    ShiftRight SHIFT_RIGHT fn shift_right(count);
+    Copysign COPYSIGN fn copysign(sign);
     Abs ABS fn abs();
     Floor FLOOR fn floor();
     Ceil CEIL fn ceil();

@@ -2,7 +2,7 @@
 //!
 //! Slopes follow PyTorch at kinks and ties, but a tensor that bounds a clamp takes all the gradient of a tie.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E, LOG10_E};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E, PI};
 use std::sync::LazyLock;
 
 use super::{Body, Formula, INPUTS, Kind, Number, Program, dense, formulas};
@@ -30,6 +30,11 @@ formulas! {
     CEIL "ceil" Signed (x) => x.ceil(), |_, _| [zero()];
     ROUND "round" Signed (x) => x.round(), |_, _| [zero()];
     TRUNC "trunc" Signed (x) => x.trunc(), |_, _| [zero()];
+    ROUND_SCALED "round_decimals" Float (x, up, down) => round_scaled(x, up, down), |_, _| [zero()];
+    COPYSIGN "copysign" Float (x, from) => x.copysign(from), |g, _| [g * sign(x) * one::<N>().copysign(from), zero()];
+    PHASE_OF_REAL "angle" Float (x) => x.ne(x).select(x, x.lt(zero()) * PI), |_, _| [zero()];
+    NAN_TO_NUM "nan_to_num" Float (x, nan, limit) => x.ne(x).select(nan, minimum(maximum(x, -limit), limit)),
+        |g, _| [is_finite(x).select(g, zero())];
 
     SQRT "sqrt" Float (x) => x.sqrt(), |g, y| [g / (y * 2.0)];
     RSQRT "rsqrt" Float (x) => one::<N>() / x.sqrt(), |g, y| [g * y * y * y * -0.5];
@@ -49,6 +54,13 @@ formulas! {
     SINH "sinh" Float (x) => sinh(x), |g, _| [g * cosh(x)];
     COSH "cosh" Float (x) => cosh(x), |g, _| [g * sinh(x)];
     TANH "tanh" Float (x) => x.tanh(), |g, y| [g * (-y * y + 1.0)];
+    ASINH "asinh" Float (x) => asinh(x), |g, _| [g / hypot(x, one())];
+    ACOSH "acosh" Float (x) => acosh(x), |g, _| [g / ((x - 1.0).sqrt() * (x + 1.0).sqrt())];
+    ATANH "atanh" Float (x) => ((x.abs() * 2.0 / (-x.abs() + 1.0)).log1p() * 0.5).copysign(x),
+        |g, _| [g / ((-x + 1.0) * (x + 1.0))];
+    HYPOT "hypot" Float (a, b) => hypot(a, b), |g, y| [g * (a / nonzero(y)), g * (b / nonzero(y))];
+    LOGADDEXP "logaddexp" Float (a, b) => maximum(a, b) + a.eq(b).select(zero(), -(a - b).abs()).exp().log1p(),
+        |g, _| [g * sigmoid(a - b), g * sigmoid(b - a)];
     ERF "erf" Float (x) => x.erf(), |g, _| [g * (-x * x).exp() * FRAC_2_SQRT_PI];
 
     SIGMOID "sigmoid" Float (x) => sigmoid(x), |g, y| [g * y * (-y + 1.0)];
@@ -82,10 +94,14 @@ formulas! {
     LE "le" Test (a, b) => a.le(b);
     ISNAN "isnan" Test (x) => x.ne(x);
     ISINF "isinf" Test (x) => x.eq(x).and((x * 0.0).ne(zero()));
-    ISFINITE "isfinite" Test (x) => (x * 0.0).eq(zero());
+    ISFINITE "isfinite" Test (x) => is_finite(x);
+    SIGNBIT "signbit" Test (x) => one::<N>().copysign(x).lt(zero());
     BITWISE_AND "bitwise_and" Bitwise (a, b) => a.and(b);
     BITWISE_OR "bitwise_or" Bitwise (a, b) => a.or(b);
     BITWISE_XOR "bitwise_xor" Bitwise (a, b) => a.xor(b);
+    SHIFT_LEFT "bitwise_left_shift" Bitwise (x, count) => x.shift_left(count);
+    SHIFT_RIGHT "bitwise_right_shift" Bitwise (x, count) => x.shift_right(count);
+    NEXT_BITS "nextafter" Bitwise (x, target, unsigned, infinity) => next_bits(x, target, unsigned, infinity);
 
     // Parts of larger ops, fused to save passes over memory.
     LERP "lerp" Float (a, b, weight) => a + (b - a) * weight, |g, _| [g * (-weight + 1.0), g * weight, g * (b - a)];
@@ -95,6 +111,8 @@ formulas! {
         |g, _| [x.eq(x).select(g, zero()), x.eq(x).select(zero(), g)];
     IS_NUMBER "isnan" Float (x) => x.eq(x).select(one(), zero());
     LENGTH "norm" Float (x) => x.sqrt(), |g, y| [y.eq(zero()).select(zero(), g / (y * 2.0))];
+    DISTANCE "cdist" Float (square, noise) => square.le(noise).select(zero(), square).sqrt(),
+        |g, y| [y.eq(zero()).select(zero(), g / (nonzero(y) * 2.0))];
     DROPOUT "dropout" Float (x, draw, rate) => draw.lt(rate).select(zero(), x / (-rate + 1.0)),
         |g, _| [draw.lt(rate).select(zero(), g / (-rate + 1.0))];
     MUL_ADD "mul" Float (a, b, c) => a * b + c, |g, _| [g * b, g * a, g];
@@ -148,6 +166,61 @@ fn floors<N: Number>(remainder: N, divisor: N) -> N {
 fn floor_divide<N: Number>(a: N, b: N) -> N {
     let remainder = a.fmod(b);
     b.eq(zero()).select(a / b, ((a - remainder) / b).round() - floors(remainder, b))
+}
+
+#[inline(always)]
+fn is_finite<N: Number>(x: N) -> N {
+    (x * 0.0).eq(zero())
+}
+
+/// `x`, with 1 for 0, as a divisor.
+#[inline(always)]
+fn nonzero<N: Number>(x: N) -> N {
+    x.eq(zero()).select(one(), x)
+}
+
+/// Rounds to a multiple of `down / up`. A number that is too large to scale has no digits to lose.
+#[inline(always)]
+fn round_scaled<N: Number>(x: N, up: N, down: N) -> N {
+    let scaled = x * up / down;
+    is_finite(scaled).select(scaled.round() * down / up, x)
+}
+
+/// The bits of the float after `x` towards `target`. `unsigned` masks the sign off.
+#[inline(always)]
+fn next_bits<N: Number>(x: N, target: N, unsigned: N, infinity: N) -> N {
+    let (size, target_size) = (x.and(unsigned), target.and(unsigned));
+    let (rank, target_rank) =
+        (x.lt(zero()).select(-size, size), target.lt(zero()).select(-target_size, target_size));
+    let moved = rank.lt(target_rank).eq(x.lt(zero())).select(x - 1.0, x + 1.0);
+    let next = rank.eq(target_rank).select(target, size.select(moved, target - target_size + 1.0));
+    infinity.lt(size).select(x, infinity.lt(target_size).select(target, next))
+}
+
+#[inline(always)]
+fn hypot<N: Number>(a: N, b: N) -> N {
+    let (large, infinity) = (maximum(a.abs(), b.abs()), N::constant(f64::INFINITY));
+    // Between these the squares fit in an f32. Not scaling there keeps whole results exact.
+    let fits = N::constant(1e-15).lt(large) * large.lt(N::constant(1e15));
+    let scale = fits.select(one(), nonzero(large));
+    let (p, q) = (a / scale, b / scale);
+    (a.abs().eq(infinity) + b.abs().eq(infinity)).select(infinity, (p * p + q * q).sqrt() * scale)
+}
+
+/// Above this, `asinh(x)` and `acosh(x)` are `log(2x)`.
+const FAR: f64 = 1e9;
+
+#[inline(always)]
+fn asinh<N: Number>(x: N) -> N {
+    let (size, is_far) = (x.abs(), N::constant(FAR).lt(x.abs()));
+    let excess = is_far.select(size - 1.0, size + x * x / ((x * x + 1.0).sqrt() + 1.0));
+    (excess.log1p() + is_far * LN_2).copysign(x)
+}
+
+#[inline(always)]
+fn acosh<N: Number>(x: N) -> N {
+    let is_far = N::constant(FAR).lt(x);
+    is_far.select(x - 1.0, x - 1.0 + (x - 1.0).sqrt() * (x + 1.0).sqrt()).log1p() + is_far * LN_2
 }
 
 /// `sqrt(1 - x²)`, accurate near ±1.

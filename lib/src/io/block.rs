@@ -180,7 +180,8 @@ impl Block {
     fn decode(&self, bytes: &mut [u8]) -> Result<()> {
         let (size, wide) = (self.encoding.size(), self.dtype().size());
         if self.big_endian {
-            bytes[..self.nbytes()].chunks_exact_mut(size).for_each(<[u8]>::reverse);
+            let part = if self.dtype().is_complex() { size / 2 } else { size };
+            bytes[..self.nbytes()].chunks_exact_mut(part).for_each(<[u8]>::reverse);
         }
         match self.encoding {
             Encoding::Plain(DType::Bool) => bytes.iter_mut().for_each(|byte| *byte = (*byte).min(1)),

@@ -26,6 +26,8 @@ const CODES: &[(&str, Encoding)] = &[
     ("f2", Encoding::Plain(F16)),
     ("f4", Encoding::Plain(F32)),
     ("f8", Encoding::Plain(F64)),
+    ("c8", Encoding::Plain(C64)),
+    ("c16", Encoding::Plain(C128)),
     ("u2", Encoding::Unsigned(2)),
     ("u4", Encoding::Unsigned(4)),
     ("u8", Encoding::Unsigned(8)),

@@ -34,6 +34,7 @@ const TYPES: &[(Dtype, Encoding)] = &[
     (Dtype::BF16, Encoding::Plain(BF16)),
     (Dtype::F32, Encoding::Plain(F32)),
     (Dtype::F64, Encoding::Plain(F64)),
+    (Dtype::C64, Encoding::Plain(C64)),
     (Dtype::U16, Encoding::Unsigned(2)),
     (Dtype::U32, Encoding::Unsigned(4)),
     (Dtype::U64, Encoding::Unsigned(8)),
@@ -87,7 +88,12 @@ pub(super) fn write(content: Content, sink: &mut Sink) -> Result<()> {
     let mut end = 0;
     for (name, tensor) in &tensors {
         let encoding = Encoding::Plain(tensor.dtype());
-        let (dtype, _) = TYPES.iter().find(|(_, known)| *known == encoding).expect("every dtype is listed");
+        let Some((dtype, _)) = TYPES.iter().find(|(_, known)| *known == encoding) else {
+            bail!(
+                "`{name}` is {}, which safetensors lacks; convert with .to(DType::C64), or save as .npz or .pt",
+                tensor.dtype()
+            );
+        };
         let info = TensorInfo {
             dtype: *dtype,
             shape: tensor.dims().to_vec(),

@@ -22,7 +22,7 @@ use crate::base::error::{bail, ensure};
 
 /// The most axes that a tensor can have.
 pub const MAX_RANK: usize = 64;
-/// The most elements that a tensor can have, so that its size in bytes is an `isize` for every dtype.
+/// The most elements that a tensor can have, so that its size in bytes is a `usize` for every dtype.
 pub const MAX_ELEMENTS: usize = isize::MAX as usize / 8;
 
 /// A shape, signed strides and an offset, all counted in elements.
@@ -218,6 +218,12 @@ impl Layout {
     /// Every index of the shape, in row-major order.
     pub fn indices(&self) -> Indices {
         Indices::new(&self.shape)
+    }
+
+    /// Where the real parts (0) or the imaginary parts (1) of complex elements lie, counted in parts.
+    pub(crate) fn part(&self, part: usize) -> Result<Self> {
+        let strides: Dims<isize> = self.strides.iter().map(|stride| stride.wrapping_mul(2)).collect();
+        Self::new(&self.shape, &strides, 2 * self.offset + part)
     }
 
     /// The same shape and strides from another offset.

@@ -23,6 +23,9 @@ impl Tensor {
         if self.ndim() == 0 {
             return self.unsqueeze(0).scanned(dim).squeeze();
         }
+        if self.dtype().is_complex() {
+            return self.view_as_real().scanned(self.axis("cumsum", dim) as isize).view_as_complex();
+        }
         let (axis, shape, dtype) = (self.axis("cumsum", dim), self.dims(), self.total_dtype());
         let kernel = Kernel::Scan {
             outer: shape[..axis].iter().product(),

@@ -51,8 +51,11 @@ pub(super) fn promote(args: &[Arg]) -> DType {
         let tier = &mut tiers[arg.tensor().map_or(2, |tensor| usize::from(tensor.ndim() == 0))];
         *tier = Some(tier.map_or(arg.dtype(), |dtype| dtype.promote(arg.dtype())));
     }
-    let stronger =
-        |kept: DType, weaker: DType| if weaker.category() > kept.category() { weaker } else { kept };
+    let stronger = |kept: DType, weaker: DType| match weaker.category() > kept.category() {
+        true if kept.is_float() => kept.to_complex(),
+        true => weaker,
+        false => kept,
+    };
     tiers.into_iter().flatten().reduce(stronger).expect("an op has arguments")
 }
 
@@ -82,8 +85,12 @@ impl Tensor {
     #[track_caller]
     pub(crate) fn apply(op: &'static str, formula: &'static Formula, args: &[Arg]) -> Self {
         check_devices(op, args.iter().filter_map(|arg| arg.tensor()));
-        let result =
-            Types::of(formula, args).and_then(|types| Self::evaluate(formula, types, args)).or_panic(op);
+        let types = Types::of(formula, args).or_panic(op);
+        if types.common.is_complex() {
+            common_shape(args).or_panic(op);
+            return super::complex::apply(op, formula, args, types.common);
+        }
+        let result = Self::evaluate(formula, types, args).or_panic(op);
         result.record_formula(op, formula, args, Self::shallow_clone)
     }
 

@@ -17,7 +17,11 @@ impl PartialEq for Tensor {
         }
         // Promotion could round different values together.
         let dtype = self.dtype().promote(other.dtype());
-        let dtype = if dtype.is_float() && self.dtype() != other.dtype() { DType::F64 } else { dtype };
+        let dtype = if dtype.is_inexact() && self.dtype() != other.dtype() {
+            dtype.promote(DType::F64)
+        } else {
+            dtype
+        };
         Tensor::eq(&self.to(dtype), other.to(self.device()).to(dtype)).all().item()
     }
 }
@@ -33,7 +37,7 @@ impl Tensor {
     fn close_to(&self, other: &Self, rtol: f64, atol: f64) -> Self {
         let _quiet = (pause_recording(), Restore::set(&DETECTING, false));
         let dtype = self.dtype().promote(other.dtype());
-        let dtype = if dtype.is_float() { dtype.compute() } else { DType::F64 };
+        let dtype = if dtype.is_inexact() { dtype.compute() } else { DType::F64 };
         let (actual, expected) = (self.to(dtype), other.to(dtype));
         let equal = Self::apply("isclose", &crate::formula::table::EQ, &[self.arg(), other.arg()]);
         if rtol == 0.0 && atol == 0.0 {
@@ -91,7 +95,8 @@ impl Tensor {
         if count == 0 {
             return;
         }
-        let errors = wrong.where_((self.to(DType::F64) - expected.to(DType::F64)).abs(), -1);
+        let wide = self.dtype().promote(expected.dtype()).promote(DType::F64);
+        let errors = wrong.where_((self.to(wide) - expected.to(wide)).abs(), -1);
         let index = self.unravel(errors.argmax().item());
         let (found, wanted) = (self.scalar_at(&index), expected.scalar_at(&index));
         let error: f64 = errors.get(&index);
@@ -101,13 +106,13 @@ impl Tensor {
             self.numel(),
             shortest(found, self.dtype()),
             shortest(wanted, expected.dtype()),
-            error / wanted.to_f64().abs()
+            error / wanted.to_f64().hypot(wanted.imag())
         );
     }
 }
 
 fn tolerances(a: DType, b: DType) -> (f64, f64) {
-    let of = |dtype| match dtype {
+    let of = |dtype: DType| match dtype.to_real() {
         DType::BF16 => (1.6e-2, 1e-5),
         DType::F16 => (1e-3, 1e-5),
         DType::F32 => (1.3e-6, 1e-5),

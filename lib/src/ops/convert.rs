@@ -25,7 +25,8 @@ impl Target for Device {
 impl Tensor {
     /// The tensor as another dtype or on another device; itself if it is so already.
     ///
-    /// Floats become integers by dropping the fraction. A dense tensor keeps the order of its axes in memory.
+    /// Floats become integers by dropping the fraction. Complex numbers do not become real: take
+    /// [`real`](Self::real) or [`abs`](Self::abs). A dense tensor keeps the order of its axes in memory.
     #[track_caller]
     pub fn to(&self, target: impl Target) -> Self {
         let (dtype, device) = target.resolve(self);
@@ -46,7 +47,9 @@ impl Tensor {
 
     #[track_caller]
     fn try_converted(&self, dtype: DType, device: Device) -> Result<Self> {
-        if dtype != self.dtype() {
+        if dtype == DType::Bool && self.dtype().is_complex() {
+            Ok(self.ne(0))
+        } else if dtype != self.dtype() {
             Ok(self.copy_as(self.layout().compact(), dtype)?.record_copy("to", self))
         } else if device != self.device() {
             let moved = self.moved_to(device)?.record_copy("to", self);

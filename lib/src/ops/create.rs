@@ -169,7 +169,7 @@ impl Tensor {
     }
 
     #[track_caller]
-    fn sequence<T: crate::Stored>(op: &str, len: isize, value: impl Fn(i64) -> T + Sync) -> Self {
+    pub(super) fn sequence<T: crate::Stored>(op: &str, len: isize, value: impl Fn(i64) -> T + Sync) -> Self {
         let value = &value;
         let tensor = Self::allocated(op, &len, T::DTYPE, Device::Cpu);
         tensor.with_slice_mut(|values: &mut [T]| {

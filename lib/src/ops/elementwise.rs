@@ -37,9 +37,9 @@ methods! {
     neg(), neg_ = NEG;
     /// One over each element.
     reciprocal(), reciprocal_ = RECIPROCAL;
-    /// The absolute value.
+    /// The absolute value, which for a complex number is real.
     abs(), abs_ = ABS;
-    /// -1, 0 or 1.
+    /// -1, 0 or 1; for a complex number, `z / |z|`.
     sign(), sign_ = SIGN;
     /// Rounds down.
     floor(), floor_ = FLOOR;
@@ -85,6 +85,20 @@ methods! {
     cosh() = COSH;
     /// The hyperbolic tangent.
     tanh(), tanh_ = TANH;
+    /// The inverse hyperbolic sine.
+    asinh() = ASINH;
+    /// The inverse hyperbolic cosine.
+    acosh() = ACOSH;
+    /// The inverse hyperbolic tangent.
+    atanh() = ATANH;
+    /// `sqrt(x² + y²)`, without overflow.
+    hypot(other) = HYPOT;
+    /// `log(exp(x) + exp(y))`, without overflow.
+    logaddexp(other) = LOGADDEXP;
+    /// The size of this element with the sign of the other.
+    copysign(sign) = COPYSIGN;
+    /// Where the sign is negative, as it also is in -0.0.
+    signbit() = SIGNBIT;
     /// The error function.
     erf() = ERF;
     /// `1 / (1 + exp(-x))`.
@@ -131,6 +145,10 @@ methods! {
     bitwise_or(other), bitwise_or_ = BITWISE_OR;
     /// The bits set in just one, as `^` gives.
     bitwise_xor(other), bitwise_xor_ = BITWISE_XOR;
+    /// The bits moved up, as `<<` gives. A count that is negative or too large gives 0.
+    bitwise_left_shift(count), bitwise_left_shift_ = SHIFT_LEFT;
+    /// The bits moved down, as `>>` gives, with copies of the sign coming in.
+    bitwise_right_shift(count), bitwise_right_shift_ = SHIFT_RIGHT;
 }
 
 impl Tensor {
@@ -186,14 +204,14 @@ impl Tensor {
     fn power(&self, op: &'static str, exponent: Arg) -> Self {
         let args = [self.arg(), exponent];
         let Arg::Scalar(literal) = exponent else { return Self::apply(op, &POW, &args) };
-        let is_float = self.dtype().is_float() || literal.dtype().is_float();
+        let is_float = self.dtype().is_inexact() || literal.dtype().is_inexact();
         assert!(
             is_float || literal.to_i64() >= 0,
             "pow: {} to the power {literal} is not an integer; write the exponent as {literal}.0",
             self.describe()
         );
         let shortcut = match literal.to_f64() {
-            _ if super::apply::promote(&args) != self.dtype() => None,
+            _ if super::apply::promote(&args) != self.dtype() || literal.imag() != 0.0 => None,
             2.0 => Some(&SQUARE),
             3.0 => Some(&CUBE),
             0.5 => Some(&SQRT),

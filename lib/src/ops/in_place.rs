@@ -67,7 +67,7 @@ impl Tensor {
         let recorded = target.check_destination(op, &args[1..]);
         let types = Types::of(formula, args).or_panic(op);
         assert!(
-            types.result.category() <= target.dtype().category(),
+            types.result.can_cast(target.dtype()),
             "{op}: the result is {}, which {} cannot hold; use the op without the underscore",
             types.result,
             target.describe()
@@ -89,7 +89,7 @@ impl Tensor {
         }
         let args: SmallVec<[Arg; INPUTS]> =
             args.iter().zip(&copies).map(|(arg, copy)| copy.as_ref().map_or(*arg, Arg::Tensor)).collect();
-        if keeps_old {
+        if keeps_old || types.compute.is_complex() {
             return target.overwrite(op, Self::apply(op, formula, &args).arg());
         }
         target.write_formula(formula, types, &args).or_panic(op);
@@ -129,7 +129,7 @@ impl Tensor {
         }
         let tracked =
             self.is_recorded() || sources.iter().any(|source| source.tensor().is_some_and(Self::is_recorded));
-        let recorded = tracked && self.dtype().is_float();
+        let recorded = tracked && self.dtype().is_inexact();
         if recorded {
             self.check_rewritable(op);
         }

@@ -47,6 +47,9 @@ impl Tensor {
         check_devices(op, [self, other]);
         check_shapes(op, self.dims(), other.dims());
         let dtype = self.dtype().promote(other.dtype());
+        if dtype.is_complex() {
+            return self.to(dtype).complex_matmul(op, &other.to(dtype));
+        }
         let compute = match dtype {
             DType::F16 | DType::BF16 if backend::of(self.device()).or_panic(op).multiplies_halves() => dtype,
             _ if dtype.is_float() => dtype.compute(),

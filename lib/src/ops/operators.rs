@@ -52,6 +52,8 @@ operators! {
     BitAnd bitand, BitAndAssign bitand_assign: "bitwise_and" apply BITWISE_AND;
     BitOr bitor, BitOrAssign bitor_assign: "bitwise_or" apply BITWISE_OR;
     BitXor bitxor, BitXorAssign bitxor_assign: "bitwise_xor" apply BITWISE_XOR;
+    Shl shl, ShlAssign shl_assign: "bitwise_left_shift" apply SHIFT_LEFT;
+    Shr shr, ShrAssign shr_assign: "bitwise_right_shift" apply SHIFT_RIGHT;
 }
 
 macro_rules! unary_operators {

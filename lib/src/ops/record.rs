@@ -52,7 +52,7 @@ impl Tensor {
         if DETECTING.get() {
             self.check_for_new_nan(op, &inputs.clone().flatten().collect::<Vec<_>>());
         }
-        if inputs.clone().flatten().any(Self::is_recorded) && self.dtype().is_float() {
+        if inputs.clone().flatten().any(Self::is_recorded) && self.dtype().is_inexact() {
             self.attach(op, &inputs.collect::<SmallVec<[_; 5]>>(), needs, Box::new(slope));
         }
         self
@@ -99,7 +99,7 @@ impl Tensor {
     /// The index of the first NaN.
     pub(crate) fn first_nan(&self) -> Option<Vec<usize>> {
         let _quiet = Restore::set(&DETECTING, false);
-        self.dtype().is_float().then(|| self.isnan().first_true()).flatten()
+        self.dtype().is_inexact().then(|| self.isnan().first_true()).flatten()
     }
 
     /// The index of the first element of a mask that is set.

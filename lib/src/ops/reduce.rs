@@ -36,7 +36,7 @@ impl Over {
         Self { keepdim: true, ..self }
     }
 
-    fn has(self, axis: usize) -> bool {
+    pub fn has(self, axis: usize) -> bool {
         self.axes >> axis & 1 == 1
     }
 
@@ -165,6 +165,9 @@ impl Tensor {
     #[track_caller]
     pub(crate) fn sum_of(over: Over, term: &'static Formula, args: &[Arg], divisor: f64) -> Self {
         let types = Types::of(term, args).or_panic(over.op);
+        if types.result.is_complex() {
+            return divided(&Self::apply(over.op, term, args).sum_over(over), divisor);
+        }
         let shape = common_shape(args).or_panic(over.op);
         let compute = if types.result.is_float() { types.compute } else { DType::I64 };
         let reduction = Reduction { fold: Fold::Sum, term: Some(term), compute, divisor };
@@ -174,7 +177,7 @@ impl Tensor {
 
     /// The dtype of a sum or product.
     pub(super) fn total_dtype(&self) -> DType {
-        if self.dtype().is_float() { self.dtype() } else { DType::I64 }
+        if self.dtype().is_inexact() { self.dtype() } else { DType::I64 }
     }
 
     #[track_caller]
@@ -217,6 +220,9 @@ impl Tensor {
 
     #[track_caller]
     pub(super) fn prod_over(&self, over: Over) -> Self {
+        if self.dtype().is_complex() {
+            return self.complex_product(over);
+        }
         let dtype = self.total_dtype();
         let product = self.folded(over, Fold::Prod, dtype.compute(), dtype, 1.0);
         product.record(over.op, &[self], &[record::input(0)], move |backward, _| {
@@ -243,6 +249,10 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn var_over(&self, over: Over, correction: usize, root: bool) -> Self {
+        if self.dtype().is_complex() {
+            let [re, im] = [self.real(), self.imag()].map(|part| part.var_over(over, correction, root));
+            return if root { re.hypot(im) } else { re + im };
+        }
         let (x, count) = (self.widened(), over.count(self.dims()));
         let divisor = count.saturating_sub(correction) as f64;
         let mean = |dtype| x.divided_sum(over.keeping(), dtype, count as f64);
@@ -276,6 +286,9 @@ impl Tensor {
 
     #[track_caller]
     pub(crate) fn norm_over(&self, over: Over) -> Self {
+        if self.dtype().is_complex() {
+            return self.abs().norm_over(over);
+        }
         let x = self.widened();
         let squares = x.sum_of_squares(true, &|dtype| {
             if dtype == x.dtype() {

@@ -248,7 +248,7 @@ impl Tensor {
     #[track_caller]
     pub fn with_grad(&self) -> Self {
         assert!(
-            self.dtype().is_float(),
+            self.dtype().is_inexact(),
             "with_grad: only floats have gradients, and this is {}; use .to(DType::F32) first",
             self.describe()
         );

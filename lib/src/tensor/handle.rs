@@ -68,9 +68,9 @@ impl Tensor {
     pub fn from_storage(storage: Storage, dtype: DType, layout: Layout) -> Result<Self> {
         layout.check_fits(storage.nbytes() / dtype.size())?;
         ensure!(
-            storage.as_ptr().addr().is_multiple_of(dtype.size()),
+            storage.as_ptr().addr().is_multiple_of(dtype.alignment()),
             "{dtype} data must start at a multiple of {} bytes; from_bytes copies it there",
-            dtype.size()
+            dtype.alignment()
         );
         Ok(Self::from_inner(Inner { storage, layout, dtype, name: None, history: History::default() }))
     }
@@ -97,6 +97,11 @@ impl Tensor {
     pub(super) fn alias(&self, layout: Layout, linked: bool) -> Inner {
         let history = if linked { History::view_of(self) } else { History::default() };
         Inner { storage: self.0.storage.clone(), layout, dtype: self.0.dtype, name: None, history }
+    }
+
+    /// The same memory as another dtype, cut off from the graph.
+    pub(crate) fn retyped(&self, dtype: DType, layout: Layout) -> Result<Self> {
+        Self::from_storage(self.0.storage.clone(), dtype, layout)
     }
 
     /// How many elements the storage holds.

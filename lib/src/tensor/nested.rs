@@ -46,6 +46,7 @@ macro_rules! numbers {
 }
 
 numbers!(bool, u8, i8, i16, i32, i64, half::f16, half::bf16, f32, f64, u32, usize, isize);
+numbers!(crate::Complex<f32>, crate::Complex<f64>);
 
 macro_rules! sequences {
     ($($type:ty $(where const $len:ident)?),*) => {$(
@@ -163,7 +164,7 @@ impl Tensor {
         let filled = Self::from_filled(layout.shape(), dtype, &mut |bytes| {
             for (position, element) in layout.indices().zip(bytes.chunks_exact_mut(dtype.size())) {
                 crate::base::host::check_interrupt();
-                element.copy_from_slice(&value(&position.index).encode(dtype).to_ne_bytes()[..dtype.size()]);
+                value(&position.index).write(element, dtype);
             }
             Ok(())
         });

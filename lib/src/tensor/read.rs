@@ -120,5 +120,7 @@ fn convert<T: Element>(op: &str, scalar: Scalar) -> T {
 #[cold]
 #[track_caller]
 fn does_not_fit(op: &str, value: Scalar, target: &str) -> ! {
-    panic!("{op}: the value {value} does not fit in a {target}; ask for i64")
+    let wider =
+        if value.dtype().is_complex() { "Complex<f64>, or take abs() or real() first" } else { "i64" };
+    panic!("{op}: the value {value} does not fit in a {target}; ask for {wider}")
 }

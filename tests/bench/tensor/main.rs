@@ -4,7 +4,10 @@
 //! words. A peer whose Python is not set is left out.
 
 mod arrays;
+mod linalg;
 mod rows;
+
+extern crate tensorbook_numerics;
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
@@ -104,6 +107,7 @@ fn main() {
     bench.peers.iter_mut().flatten().for_each(|peer| _ = peer.seconds("", "0"));
     rows::run(&mut bench);
     arrays::run(&mut bench);
+    linalg::run(&mut bench);
     for (group, ratios) in &bench.ratios {
         let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
         let (worst, name) = ratios.iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();

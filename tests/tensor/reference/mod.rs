@@ -1,10 +1,12 @@
 //! Checks values, first derivatives and second derivatives against what real PyTorch computes.
 
 mod accuracy;
+mod complex;
 mod functions;
 mod inputs;
 mod kernels;
 mod layers;
+mod linalg;
 mod networks;
 mod oracle;
 mod table;
@@ -31,7 +33,7 @@ fn check(rows: &[Row], input_sets: &[&[Input]]) {
         let (mut rng, mut compared) = (Rng::with_seed(7), 0);
         for inputs in input_sets {
             let singles = ARRANGEMENTS.map(|arrangement| (DType::F32, Some(arrangement), false));
-            let others = DType::ALL.map(|dtype| (dtype, None, false));
+            let others = DType::REAL.map(|dtype| (dtype, None, false));
             let specials = [DType::F16, DType::F32, DType::F64].map(|dtype| (dtype, None, has_specials));
             for (dtype, arrangement, special) in singles.into_iter().chain(others).chain(specials) {
                 let arrangements: Vec<Arrangement> = (0..inputs.len())
@@ -107,7 +109,7 @@ fn evaluate(row: &Row, samples: &[Sample], order: usize) -> Vec<Tensor> {
     };
     let inputs: Vec<Tensor> = samples.iter().map(|sample| track(&sample.arranged)).collect();
     let leaves: Vec<&Tensor> = inputs.iter().filter(|input| input.requires_grad()).collect();
-    let (mut results, mut latest) = ((row.ours)(&inputs), 0);
+    let (mut results, mut latest) = (Vec::from_iter((row.ours)(&inputs).iter().map(complex::as_real)), 0);
     for remaining in (0..order).rev() {
         let total = results[latest..]
             .iter()
@@ -184,6 +186,12 @@ impl Results for (Tensor, Tensor) {
     }
 }
 
+impl Results for (Tensor, Tensor, Tensor) {
+    fn into_list(self) -> Vec<Tensor> {
+        vec![self.0, self.1, self.2]
+    }
+}
+
 impl Results for Vec<Tensor> {
     fn into_list(self) -> Vec<Tensor> {
         self
@@ -192,7 +200,7 @@ impl Results for Vec<Tensor> {
 
 /// Lists rows `ours => "theirs";` over the named inputs. A row with no `=>` is the same text in Python.
 macro_rules! rows {
-    ($inputs:tt $($ours:expr $(=> $theirs:literal)?;)*) => {
+    ($inputs:tt $($ours:expr $(=> $theirs:expr)?;)*) => {
         [$($crate::reference::Row {
             ours: |inputs| {
                 #[allow(unused_variables)]

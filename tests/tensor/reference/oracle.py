@@ -28,6 +28,21 @@ DTYPES = {
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
+def z(real: torch.Tensor, imag: torch.Tensor) -> torch.Tensor:
+    """As `z` in complex.rs."""
+    dtype = torch.float64 if real.dtype == torch.float64 else torch.float32
+    return torch.complex(real.to(dtype), imag.to(dtype))
+
+
+def m(noise: torch.Tensor) -> torch.Tensor:
+    """As `m` in linalg.rs."""
+    rows, cols = noise.shape[-2:]
+    return noise * 0.125 + torch.eye(rows, cols) * torch.arange(1, cols + 1)
+
+
+HELPERS = {"z": z, "m": m, "LA": torch.linalg, "fft": torch.fft}
+
+
 def read_tensor(dtype: str, shape: list[int]) -> torch.Tensor:
     tensor = torch.empty(shape, dtype=DTYPES[dtype])
     sys.stdin.buffer.readinto(tensor.view(-1).view(torch.uint8).numpy())  # type: ignore[union-attr]
@@ -83,10 +98,12 @@ def evaluate(code: str, inputs: list[torch.Tensor], order: int) -> list[torch.Te
     names = {"torch": torch, "F": torch.nn.functional, **dict(zip("abcdefg", inputs, strict=False))}
     names.update(attention=attention, np=np, from_numpy=from_numpy, with_gaps=with_gaps, untied=untied)
     names["to_float"] = lambda tensor: tensor if tensor.is_floating_point() else tensor.float()
+    names.update(HELPERS)
     statements, _, expression = code.rpartition("\n")
     exec(statements, names)  # noqa: S102 (the code is in the tests beside this file)
     value = eval(expression, names)
-    results = latest = [value] if isinstance(value, torch.Tensor) else list(value)
+    values = [value] if isinstance(value, torch.Tensor) else value
+    results = latest = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in values]
     for _ in range(order):
         latest = gradients(latest, leaves)
         results = results + latest

@@ -29,6 +29,11 @@ fn unary() {
         a.neg(); a.abs(); a.sign(); a.square(); a.floor(); a.ceil(); a.round(); a.trunc();
         a.exp(); a.expm1(); a.sin(); a.cos(); a.atan(); a.sinh(); a.cosh(); a.tanh(); a.erf();
         a.sigmoid(); a.relu(); a.isnan(); a.isinf(); a.isfinite(); a.logical_not(); a.bitwise_not();
+        a.asinh(); a.signbit(); a.positive(); a.conj(); a.angle();
+        a.nan_to_num(2); a.nan_to_num_with(1.0, 2.0, 3.0) => "a.nan_to_num(1, 2, 3)";
+        a.to(DType::F64).round_decimals(2) => "a.double().round(decimals=2)";
+        (a.to(DType::F64) * 99).round_decimals(-1) => "(a.double() * 99).round(decimals=-1)";
+        a << 2; a >> 3; a << 70; a >> 70;
         a.leaky_relu(0.1) => "F.leaky_relu(a, 0.1)";
         a.softplus() => "F.softplus(a)";
         a.silu() => "F.silu(a)";
@@ -46,10 +51,10 @@ fn unary() {
     check_unary(&anywhere, Any);
     let positive = rows! { [a]
         a.sqrt(); a.rsqrt(); a.reciprocal(); a.log(); a.log2(); a.log10(); a.log1p();
-        a.abs().pow(0.5); a.pow(-1.0); a.pow(1.7); 2.0 / a; 7 % a;
+        a.abs().pow(0.5); (a + 1.1).acosh(); a.detach().acosh(); a.pow(-1.0); a.pow(1.7); 2.0 / a; 7 % a;
     };
     check_unary(&positive, Positive);
-    check_unary(&rows! { [a] a.asin(); a.acos(); a.tan(); }, Unit);
+    check_unary(&rows! { [a] a.asin(); a.acos(); a.tan(); a.atanh(); }, Unit);
 }
 
 #[test]
@@ -73,6 +78,8 @@ fn conversions() {
 fn binary() {
     let any = rows! { [a, b]
         a + b; a - b; a * b; a & b; a | b; a ^ b; a.minimum(b); a.maximum(b); a.atan2(b);
+        a.hypot(b + 0.01); a.logaddexp(b); (a + 0.01).copysign(b); a.nextafter(b); a << b; a >> b;
+        (a.nextafter(b) - a).sign();
         a.eq(b); a.ne(b); a.lt(b); a.le(b); a.gt(b); a.ge(b);
         a.logical_and(b); a.logical_or(b); a.logical_xor(b);
         a.detach().clamp_min(b.detach()); a.isclose(b, 0.3, 0.1) => "a.double().isclose(b.double(), 0.3, 0.1)";
@@ -112,7 +119,7 @@ fn promotion() {
         Tensor::cat([a, b], 0) => "torch.cat([a, b])";
     };
     let mut rng = Rng::with_seed(1);
-    for (left, right) in DType::ALL.into_iter().flat_map(|left| DType::ALL.map(|right| (left, right))) {
+    for (left, right) in DType::REAL.into_iter().flat_map(|left| DType::REAL.map(|right| (left, right))) {
         let samples = [left, right].map(|dtype| Positive(&[5]).sample(dtype, Contiguous, false, &mut rng));
         for row in &rows {
             assert_eq!(compare(row, &samples, 1), Ok(true), "{} on {left} and {right}", row.theirs);

@@ -106,6 +106,7 @@ macro_rules! with_full_type {
                 $body
             })*
             DType::F16 | DType::BF16 => unreachable!("half precision goes through f32"),
+            DType::C64 | DType::C128 => unreachable!("complex numbers are converted a part at a time"),
         }
     };
 }

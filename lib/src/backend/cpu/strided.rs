@@ -17,7 +17,8 @@ pub unsafe fn copy(target: Tile, source: Tile, extent: Extent) {
             1 => copy_words::<u8>(target.into(), source.into(), extent),
             2 => copy_words::<u16>(target.into(), source.into(), extent),
             4 => copy_words::<u32>(target.into(), source.into(), extent),
-            _ => copy_words::<u64>(target.into(), source.into(), extent),
+            8 => copy_words::<u64>(target.into(), source.into(), extent),
+            _ => copy_each::<[u64; 2]>(target.into(), source.into(), 0..extent.rows, 0..extent.cols),
         }
     }
 }

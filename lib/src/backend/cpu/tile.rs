@@ -221,7 +221,7 @@ impl Tiling {
         let rows = if others.is_empty() { Axis::SINGLE } else { others.remove(at) };
         // Two cache lines of the transposed operand to a row of the others is the best trade.
         let (capacity, least_rows) = if is_transposed {
-            (MAX_TILE, 128 >> size.trailing_zeros())
+            (MAX_TILE, (128 >> size.trailing_zeros()).max(16))
         } else {
             (STREAMED_BYTES >> size.trailing_zeros(), 1)
         };

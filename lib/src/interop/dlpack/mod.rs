@@ -95,7 +95,7 @@ fn import(managed: Managed) -> Result<Tensor> {
     // SAFETY: these are the bytes that the view spans, which are valid while the `Managed` lives.
     let storage =
         unsafe { Storage::from_owner(start, nbytes, device, flags & READ_ONLY == 0, owner) }.imported();
-    if device == Device::Cpu && !storage.as_ptr().addr().is_multiple_of(dtype.size()) {
+    if device == Device::Cpu && !storage.as_ptr().addr().is_multiple_of(dtype.alignment()) {
         let aligned = Storage::filled(nbytes, &mut |copy| storage.read(|bytes| copy.copy_from_slice(bytes)))?;
         return stand_in(Tensor::from_storage(aligned, dtype, layout)?);
     }

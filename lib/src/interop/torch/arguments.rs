@@ -51,6 +51,7 @@ macro_rules! values {
 values! {
     bool, u8, i8, i16, i32, i64, u32, usize, isize => |number| Given::Scalar((*number).into());
     half::f16, half::bf16, f32, f64 => |number| Given::Scalar((*number).into());
+    crate::Complex<f32>, crate::Complex<f64> => |number| Given::Scalar((*number).into());
     Scalar => |number| Given::Scalar(*number);
     &str, String => |text| Given::Text(text);
     DType => |dtype| Given::DType(*dtype);

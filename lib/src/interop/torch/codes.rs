@@ -53,6 +53,8 @@ pub fn of_dtype(dtype: DType) -> i8 {
         DType::F16 => 5,
         DType::F32 => 6,
         DType::F64 => 7,
+        DType::C64 => 9,
+        DType::C128 => 10,
         DType::Bool => 11,
         DType::BF16 => 15,
     }
@@ -62,15 +64,10 @@ pub fn type_name(code: i8) -> &'static str {
     SCALAR_TYPES.get(code as usize).unwrap_or(&"an unknown type")
 }
 
-pub fn is_complex(code: i8) -> bool {
-    type_name(code).starts_with("complex")
-}
-
 pub fn to_dtype(code: i8) -> Result<DType> {
     DType::ALL.into_iter().find(|&dtype| of_dtype(dtype) == code).ok_or_else(|| {
-        let remedy = if is_complex(code) { "abs, real or view_as_real" } else { "to or dequantize" };
         Error::new(format!(
-            "{} has no dtype here; keep it as a handle, or call {remedy} on that",
+            "{} has no dtype here; keep it as a handle, or call to or dequantize on that",
             type_name(code)
         ))
     })

@@ -194,31 +194,18 @@ impl Handle {
             memory.seen.store(memory.storage.version(), Ordering::Relaxed);
         }
     }
-
-    /// The nearest tensor of ours, to look at.
-    pub(super) fn for_display(&self) -> Result<Tensor> {
-        let code = self.object.inspect().scalar_type();
-        if codes::is_complex(code) {
-            let parts = self.call("resolve_conj", ())?.call("view_as_real", ())?.to_tensor()?;
-            return Ok(parts.named(format!("{} as (real, imaginary)", codes::type_name(code))));
-        }
-        self.to_tensor()
-    }
 }
 
 impl Show for Handle {
     fn show(&self) -> Bundle {
-        self.for_display().map_or_else(|_| Bundle::text(format!("{self:?}")), |tensor| tensor.show())
+        self.to_tensor().map_or_else(|_| Bundle::text(format!("{self:?}")), |tensor| tensor.show())
     }
 }
 
 impl fmt::Debug for Handle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.for_display() {
-            Ok(tensor) => {
-                tensor.name().map_or(Ok(()), |kind| writeln!(f, "{kind}"))?;
-                tensor.fmt(f)
-            }
+        match self.to_tensor() {
+            Ok(tensor) => tensor.fmt(f),
             Err(error) => write!(f, "torch::Handle ({error})"),
         }
     }

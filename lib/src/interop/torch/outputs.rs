@@ -119,7 +119,7 @@ impl Outputs {
         self.tensors()
     }
 
-    /// One tensor result as torch has it, which may be of a kind that we lack: complex, sparse or quantized.
+    /// One tensor result as torch has it, which may be of a kind that we lack: sparse or quantized.
     pub fn handle(&self, at: usize) -> Result<Handle> {
         self.slot(at)?.handle.clone().map_or_else(|| Handle::new(self.tensor(at)?), Ok)
     }
@@ -160,7 +160,7 @@ impl Outputs {
     /// The tensors that can be displayed, under their names or positions.
     fn for_display(&self) -> Option<Vec<Tensor>> {
         let labelled = |(at, slot): (usize, &Slot)| {
-            let tensor = self.get(at).ok().or_else(|| slot.handle.as_ref()?.for_display().ok())?;
+            let tensor = self.get(at).ok()?;
             let label = if slot.name.is_empty() && self.len() > 1 {
                 format!("[{at}]")
             } else {

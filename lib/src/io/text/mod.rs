@@ -142,6 +142,9 @@ pub(super) fn write(content: Content, sink: &mut Sink, delimiter: char) -> Resul
     };
     // Each float is written with the fewest digits that give it back.
     match tensor.dtype() {
+        dtype if dtype.is_complex() => {
+            bail!("a table holds real numbers, not {dtype}; save view_as_real(), or use .npy")
+        }
         DType::F64 => write_rows(&tensor.to_vec::<f64>(), columns, delimiter, sink),
         dtype if dtype.is_float() => write_rows(&tensor.to_vec::<f32>(), columns, delimiter, sink),
         _ => write_rows(&tensor.to_vec::<i64>(), columns, delimiter, sink),

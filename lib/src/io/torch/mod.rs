@@ -33,6 +33,8 @@ const TYPES: &[(&str, &str, Encoding)] = &[
     ("BFloat16Storage", "bfloat16", Encoding::Plain(BF16)),
     ("FloatStorage", "float32", Encoding::Plain(F32)),
     ("DoubleStorage", "float64", Encoding::Plain(F64)),
+    ("ComplexFloatStorage", "complex64", Encoding::Plain(C64)),
+    ("ComplexDoubleStorage", "complex128", Encoding::Plain(C128)),
     ("uint16", "uint16", Encoding::Unsigned(2)),
     ("uint32", "uint32", Encoding::Unsigned(4)),
     ("uint64", "uint64", Encoding::Unsigned(8)),
@@ -70,8 +72,6 @@ impl<'a> StorageId<'a> {
     fn nbytes(&self) -> Result<u64> {
         let size = match self.class {
             "UntypedStorage" | "QInt8Storage" | "QUInt8Storage" => 1,
-            "ComplexFloatStorage" => 8,
-            "ComplexDoubleStorage" => 16,
             class => encoding(class)?.size() as u64,
         };
         Ok(size.saturating_mul(self.count as u64))

@@ -167,7 +167,10 @@ impl<'a> Walk<'a> {
             _ => (encoding(storage.class)?, rest.get(2)),
         };
         if let Some(Value::Dict(flags)) = flags.map(|flags| &pickle.values[*flags]) {
-            ensure!(flags.is_empty(), "it is lazily negated; call resolve_neg() on it before saving");
+            ensure!(
+                flags.is_empty(),
+                "it is lazily negated or conjugated; call resolve_neg().resolve_conj() on it before saving"
+            );
         }
         let strides = sizes(*strides)?.into_iter().map(usize::cast_signed).collect();
         let offset = pickle.size(*offset).ok_or_else(malformed)?;

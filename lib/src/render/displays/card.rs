@@ -170,13 +170,28 @@ impl Look {
             Form::Corners => (corners(room), None),
             Form::Heatmap => {
                 let corners = html::folded("values", &corners(room));
-                let (picture, notes) =
-                    heatmap::draw(summary, &self.labels, scale, room.saturating_sub(corners.len()));
-                let notes: String = notes.iter().map(|note| html::note(note)).collect();
-                (picture.block("heatmap") + &notes + &corners, Some(picture))
+                let (drawn, picture) = self.heatmap(summary, scale, room.saturating_sub(corners.len()));
+                (drawn + &corners, Some(picture))
             }
         };
         fit(room, |(html, _)| html.len(), make)
+    }
+
+    /// One heatmap with its notes. A complex tensor has one of its sizes and one of its phases.
+    fn heatmap(&self, summary: &Summary, scale: &Scale, room: usize) -> (String, Picture) {
+        let phases = summary.source.phases();
+        let room = if phases.is_some() { room / 2 } else { room };
+        let (picture, notes) = heatmap::draw(summary, &self.labels, scale, room);
+        let notes: String = notes.iter().map(|note| html::note(note)).collect();
+        let Some(phases) = phases else { return (picture.block("heatmap") + &notes, picture) };
+        let turn = Scale { map: Colormap::Twilight, low: -180.0, high: 180.0 };
+        let (of_phases, _) =
+            heatmap::draw(&Summary::new(&phases, Names::default()), &self.labels, &turn, room);
+        let panel = |name, picture: &Picture| html::beside(&(html::caption(name) + &picture.block(name)));
+        (
+            format!("<div>{}{}</div>{notes}", panel("size", &picture), panel("phase in degrees", &of_phases)),
+            picture,
+        )
     }
 }
 
@@ -185,7 +200,9 @@ fn choose_form(summary: &Summary, room: usize) -> Form {
     let tensor = summary.tensor();
     let stack = Stack::new(&tensor.shape());
     let widest = match stack.rank() {
+        1 if tensor.dtype().is_complex() => 40,
         1 => 100,
+        _ if tensor.dtype().is_complex() => 6,
         _ if tensor.dtype().is_float() => 12,
         _ => 20,
     };

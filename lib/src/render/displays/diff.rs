@@ -10,7 +10,7 @@ use crate::render::draw::terminal::columns;
 use crate::render::summary::excerpt::unravel;
 use crate::render::summary::facts::{Names, Summary, kind};
 use crate::render::summary::record::{Detail, record};
-use crate::{DType, Tensor};
+use crate::{Complex, DType, Tensor};
 
 /// How many of the largest differences are listed.
 const LISTED: usize = 5;
@@ -52,15 +52,20 @@ impl Diff {
         Self { tolerance: (rtol, atol), ..self }
     }
 
-    /// The second tensor less the first, with zero where they agree.
+    /// The second tensor less the first, with zero where they agree. For complex numbers it is the size of that.
     fn differences(&self) -> Vec<f64> {
         let ([a, b], (rtol, atol)) = (&self.sides, self.tolerance);
+        let float_gap = |a: f64, b: f64| if a == b || (a.is_nan() && b.is_nan()) { 0.0 } else { b - a };
         let beyond =
             |gap: f64, b: f64| if gap.is_finite() && gap.abs() <= atol + rtol * b.abs() { 0.0 } else { gap };
-        if self.is_float() {
-            let gap = |(a, b): (f64, f64)| {
-                if a == b || (a.is_nan() && b.is_nan()) { 0.0 } else { beyond(b - a, b) }
+        if a.dtype().promote(b.dtype()).is_complex() {
+            let gap = |(a, b): (Complex<f64>, Complex<f64>)| {
+                let [re, im] = [(a.re, b.re), (a.im, b.im)].map(|(a, b)| float_gap(a, b));
+                beyond(re.hypot(im), b.re.hypot(b.im))
             };
+            a.iter().zip(b.iter()).map(gap).collect()
+        } else if self.is_float() {
+            let gap = |(a, b): (f64, f64)| beyond(float_gap(a, b), b);
             a.iter().zip(b.iter()).map(gap).collect()
         } else {
             let gap = |(a, b): (i64, i64)| beyond((i128::from(b) - i128::from(a)) as f64, b as f64);
@@ -69,7 +74,7 @@ impl Diff {
     }
 
     fn is_float(&self) -> bool {
-        self.sides.iter().any(|side| side.dtype().is_float())
+        self.sides.iter().any(|side| side.dtype().is_inexact())
     }
 }
 

@@ -102,9 +102,9 @@ impl Exercise {
                 "Your answer has the shape {given:?}, and should have {wanted:?}. {hint}"
             ));
         }
-        let (rtol, atol) = if expected.dtype().is_float() { (RTOL, ATOL) } else { (0.0, 0.0) };
-        let [answer, expected] =
-            [answer, expected].map(|tensor| tensor.detach().to(Device::Cpu).to(DType::F64));
+        let (rtol, atol) = if expected.dtype().is_inexact() { (RTOL, ATOL) } else { (0.0, 0.0) };
+        let [answer, expected] = [answer, expected]
+            .map(|tensor| tensor.detach().to(Device::Cpu).to(tensor.dtype().promote(DType::F64)));
         if answer.allclose_with(&expected, rtol, atol) { self } else { Self::wrong(hint) }
     }
 

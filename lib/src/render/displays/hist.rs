@@ -22,7 +22,7 @@ pub struct Hist {
 impl Tensor {
     /// A histogram of all the elements.
     pub fn hist(&self) -> Hist {
-        let bins = if self.dtype().is_float() { self.numel().isqrt().clamp(10, 48) } else { 48 };
+        let bins = if self.dtype().is_inexact() { self.numel().isqrt().clamp(10, 48) } else { 48 };
         Hist {
             tensor: self.shallow_clone(),
             title: None,
@@ -58,7 +58,7 @@ impl Hist {
 
     fn draw(&self, page: &mut Page, histogram: &Histogram, room: usize) {
         let Histogram { low, high, counts } = histogram;
-        let integers = !self.tensor.dtype().is_float();
+        let integers = !self.tensor.dtype().is_inexact();
         let x = Axis::new(*low, *high, false, None).whole(integers);
         let (low, high) = x.ends();
         let edge = |bin: usize| {

@@ -3,7 +3,7 @@
 use super::text::print_options;
 use crate::render::draw::color::Scale;
 use crate::render::draw::html::{self, HEADER, ROW, escape};
-use crate::render::draw::number::{Format, Value};
+use crate::render::draw::number::{Format, Value, brief};
 use crate::render::summary::excerpt::Excerpt;
 use crate::render::summary::source::Source;
 
@@ -50,14 +50,22 @@ pub(crate) fn values(
     let texts: Vec<String> = values.iter().map(|&value| format.spell(value)).collect();
     let cell = |((index, value), text): ((&Vec<usize>, &Value), &String)| {
         let (exact, color) = (value.exact(), scale.tint(value.to_f64()));
+        let (polar, arrow) = polar(*value).unwrap_or_default();
         format!(
-            "<td title=\"{index:?} = {exact}\" style=\"padding:4px 7px;background:{color};\
-             color:{}\">{text}</td>",
+            "<td title=\"{index:?} = {exact}{polar}\" style=\"padding:4px 7px;background:{color};\
+             color:{}\">{text}{arrow}</td>",
             color.ink()
         )
     };
     let digits = texts.iter().map(String::len).max().unwrap_or(0);
     grid(excerpt, labels, digits, indices.iter().zip(&values).zip(&texts).map(cell).collect())
+}
+
+/// For a complex value with a direction: its size and phase in words, and an arrow that points that way.
+fn polar(value: Value) -> Option<(String, String)> {
+    let phase = value.phase().filter(|phase| !phase.is_nan() && value.to_f64() != 0.0)?;
+    let arrow = ['→', '↗', '↑', '↖', '←', '↙', '↓', '↘'][(phase / 45.0).round().rem_euclid(8.0) as usize];
+    Some((format!(", size {}, phase {}°", brief(value.to_f64()), brief(phase)), format!("&nbsp;{arrow}")))
 }
 
 /// Lays out one `td` for each index of `excerpt`: a table with headers for each matrix, and a note on what is
@@ -87,7 +95,11 @@ fn matrix(
     let rank = excerpt.stack.rank();
     let row_headers = rank >= 2 || !labels.rows.is_empty();
     // A vector continues on further lines rather than running off the page.
-    let per_line = if rank == 1 && excerpt.cols.len() > 16 { 10 } else { excerpt.cols.len() };
+    let per_line = match excerpt.cols.len() {
+        7.. if rank == 1 && digits > 12 => 5,
+        17.. if rank == 1 => 10,
+        all => all,
+    };
     let width = (digits.max(2) as f64 * 7.25).ceil();
     let col_header = |col: &Option<usize>| match col {
         Some(col) => format!("<th style=\"{HEADER};min-width:{width}px\">{}</th>", escape(&labels.col(*col))),

@@ -20,6 +20,8 @@ pub enum Colormap {
     Cividis,
     /// Black to white.
     Gray,
+    /// Dark through red to light, and through blue to the same dark: for angles, whose ends meet.
+    Twilight,
 }
 
 impl Colormap {
@@ -33,6 +35,12 @@ impl Colormap {
             Self::Magma => colorous::MAGMA.eval_continuous(position),
             Self::Cividis => colorous::CIVIDIS.eval_continuous(position),
             Self::Gray => return Rgb([(position * 255.0).round() as u8; 3]),
+            Self::Twilight => {
+                let towards_end = (2.0 * position - 1.0).powi(8);
+                let shade = Self::RedBlue.at(position).0.map(f64::from);
+                let dark = [48.0, 20.0, 56.0];
+                return Rgb([0, 1, 2].map(|at| (shade[at] + (dark[at] - shade[at]) * towards_end) as u8));
+            }
         };
         Rgb(color.into_array())
     }

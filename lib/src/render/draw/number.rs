@@ -1,6 +1,7 @@
 //! How numbers are spelled.
 
-use crate::{DType, Scalar};
+use crate::dtype::complex;
+use crate::{Complex, DType, Scalar};
 
 /// One element, exactly. Unlike a [`Scalar`], it knows how many of a float's digits mean something.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -10,6 +11,8 @@ pub(crate) enum Value {
     /// An `f32`, or a half type widened to one.
     Single(f32),
     Double(f64),
+    /// With the dtype of its parts.
+    Complex(Complex<f64>, DType),
 }
 
 impl Value {
@@ -19,15 +22,29 @@ impl Value {
             Scalar::Int(value) => Self::Int(value),
             Scalar::Float(value) if dtype == DType::F64 => Self::Double(value),
             Scalar::Float(value) => Self::Single(value as f32),
+            Scalar::Complex(z) => Self::Complex(z, dtype.to_real()),
         }
     }
 
+    /// The real and imaginary parts of a complex value.
+    fn parts(self) -> Option<[Self; 2]> {
+        let Self::Complex(z, dtype) = self else { return None };
+        Some([z.re, z.im].map(|part| Self::new(Scalar::Float(part), dtype)))
+    }
+
+    /// The phase of a complex value, in degrees.
+    pub fn phase(self) -> Option<f64> {
+        self.parts().map(|[re, im]| im.to_f64().atan2(re.to_f64()).to_degrees())
+    }
+
+    /// The number that its colour shows, which for a complex value is its size.
     pub fn to_f64(self) -> f64 {
         match self {
             Self::Bool(value) => f64::from(value),
             Self::Int(value) => value as f64,
             Self::Single(value) => f64::from(value),
             Self::Double(value) => value,
+            Self::Complex(z, _) => z.re.hypot(z.im),
         }
     }
 
@@ -38,6 +55,8 @@ impl Value {
             Self::Int(value) => value.to_string(),
             Self::Single(value) => format!("{value:?}"),
             Self::Double(value) => format!("{value:?}"),
+            Self::Complex(z, DType::F32) => Complex::new(z.re as f32, z.im as f32).to_string(),
+            Self::Complex(z, _) => z.to_string(),
         }
     }
 
@@ -67,8 +86,8 @@ pub(crate) struct Format {
 impl Format {
     /// Exactly `precision` decimals if given; otherwise as few as `values` need.
     pub fn new(values: &[Value], precision: Option<usize>) -> Self {
-        let floats =
-            || values.iter().filter(|v| v.is_float()).map(|v| v.to_f64().abs()).filter(|x| x.is_finite());
+        let parts = || values.iter().flat_map(|v| v.parts().unwrap_or([*v; 2]));
+        let floats = || parts().filter(|v| v.is_float()).map(|v| v.to_f64().abs()).filter(|x| x.is_finite());
         let largest = floats().fold(0.0, f64::max);
         if let Some(decimals) = precision {
             return Self {
@@ -90,16 +109,25 @@ impl Format {
     }
 
     pub fn spell(&self, value: Value) -> String {
+        if let Some([re, im]) = value.parts() {
+            // Beside the other part, a tiny one is most often rounding noise.
+            let format = Self { keep_tiny: self.keep_tiny && self.rounds_away(value.to_f64()), ..*self };
+            return complex::spell(&format.spell(re), &format.spell(im));
+        }
         let (x, decimals) = (value.to_f64(), self.decimals);
         if !value.is_float() || !x.is_finite() || (self.scientific && x == 0.0) {
             value.exact()
         } else if self.scientific {
             format!("{x:.decimals$e}")
-        } else if self.keep_tiny && x != 0.0 && x.abs() < 0.5 / 10f64.powi(decimals as i32) {
+        } else if self.keep_tiny && self.rounds_away(x) {
             format!("{x:.1e}")
         } else {
             format!("{x:.decimals$}")
         }
+    }
+
+    fn rounds_away(&self, x: f64) -> bool {
+        x != 0.0 && x.abs() < 0.5 / 10f64.powi(self.decimals as i32)
     }
 }
 

@@ -105,10 +105,12 @@ impl Summary {
 
     /// Whether every element is the same finite number.
     pub fn is_constant(&self) -> bool {
-        self.stats
-            .finite
-            .as_ref()
-            .is_some_and(|finite| finite.min == finite.max && finite.count == self.tensor().numel())
+        !self.tensor().dtype().is_complex()
+            && self
+                .stats
+                .finite
+                .as_ref()
+                .is_some_and(|finite| finite.min == finite.max && finite.count == self.tensor().numel())
     }
 
     pub fn scale(&self, map: Option<Colormap>, range: Option<(f64, f64)>) -> Scale {
@@ -158,10 +160,16 @@ impl Summary {
             let trues = (finite.mean * finite.count as f64).round() as usize;
             vec![("true", grouped(trues)), ("false", grouped(finite.count - trues))]
         } else if finite.min == finite.max {
-            vec![(if self.is_constant() { "all" } else { "all finite" }, finite.min.exact())]
+            vec![(
+                if finite.count == self.tensor().numel() { "all" } else { "all finite" },
+                finite.min.exact(),
+            )]
         } else {
             ["min", "max", "mean", "std"].into_iter().zip(finite.spelled()).collect()
         };
+        if self.tensor().dtype().is_complex() {
+            facts.insert(0, ("", "size:".into()));
+        }
         if self.source.is_sample() {
             facts.push(("in an even sample of", grouped(self.source.len())));
         }

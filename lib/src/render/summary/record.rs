@@ -34,6 +34,13 @@ pub(crate) fn record_of(tensor: &Tensor) -> Json {
 
 pub(crate) fn record(summary: &Summary, detail: Detail) -> Json {
     let (tensor, stats) = (summary.tensor(), &summary.stats);
+    if tensor.dtype().is_complex() {
+        let mut parts = record(&Summary::new(&tensor.detach().view_as_real(), Names::default()), detail);
+        parts["name"] = tensor.name().into();
+        parts["dtype"] = tensor.dtype().name().into();
+        parts["requires_grad"] = tensor.requires_grad().into();
+        return parts;
+    }
     let shape = tensor.shape();
     let mut record = json!({
         "name": tensor.name(),
@@ -134,5 +141,6 @@ fn number(value: Value) -> Json {
         // By way of its shortest spelling, so that 0.1 is not stored as 0.10000000149011612.
         Value::Single(_) => value.exact().parse::<f64>().expect("a float's own spelling parses").into(),
         Value::Double(value) => value.into(),
+        Value::Complex(..) => unreachable!("a record holds the parts of complex values"),
     }
 }

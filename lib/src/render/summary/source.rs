@@ -37,6 +37,7 @@ macro_rules! typed {
             }
             DType::F32 => arm!(f32, f64::from),
             DType::F64 => arm!(f64, f64::from),
+            DType::C64 | DType::C128 => unreachable!("a source holds the sizes of complex elements"),
         }
     }};
 }
@@ -46,6 +47,8 @@ pub(crate) struct Source {
     pub tensor: Tensor,
     /// The elements, with broadcast axes cut to length 1. It is the tensor's own memory where that can be.
     packed: Tensor,
+    /// The same elements if they are complex, and then `packed` has their sizes.
+    complex: Option<Tensor>,
     /// How many indices of the tensor each index of `packed` stands for, along each axis.
     steps: Vec<usize>,
     sampled: bool,
@@ -74,7 +77,15 @@ impl Source {
                 |packed| if packed.numel() > MOST_MOVED { Ok(packed) } else { packed.moved_to(Device::Cpu) },
             )
             .or_panic("display");
-        Self { tensor: tensor.shallow_clone(), packed, steps, sampled }
+        let complex = tensor.dtype().is_complex().then(|| packed.shallow_clone());
+        let packed = complex.as_ref().map_or(packed, Tensor::abs);
+        Self { tensor: tensor.shallow_clone(), packed, complex, steps, sampled }
+    }
+
+    /// The phases of a complex tensor, in degrees.
+    pub fn phases(&self) -> Option<Tensor> {
+        let phases = self.complex.as_ref()?.angle() * 1f64.to_degrees();
+        Some(if self.sampled { phases } else { phases.expand_as(&self.tensor) })
     }
 
     /// The shape of the distinct elements.
@@ -111,7 +122,7 @@ impl Source {
 
     /// The tensor's elements at `indices`.
     pub fn values(&self, indices: &[Vec<usize>]) -> Vec<Value> {
-        if self.sampled {
+        if self.sampled || self.complex.is_some() {
             return fetch(&self.tensor, indices);
         }
         let places: Vec<usize> = indices.iter().map(|index| self.flat(index)).collect();

@@ -144,7 +144,7 @@ impl Stats {
         surveys: Vec<Survey>,
         second_pass: &SecondPass,
     ) -> Self {
-        let (len, repeats, dtype) = (source.len(), source.repeats(), source.tensor.dtype());
+        let (len, repeats, dtype) = (source.len(), source.repeats(), source.tensor.dtype().to_real());
         let total = |kind: fn(&Survey) -> Option<Tally>| {
             let count = surveys.iter().filter_map(kind).map(|tally| tally.count * repeats).sum();
             surveys.iter().find_map(kind).map(|tally| Tally { count, ..tally })

@@ -95,6 +95,9 @@ template <class T> DEVICE T And(T a, T b) { return a & b; }
 template <class T> DEVICE T Or(T a, T b) { return a | b; }
 template <class T> DEVICE T Xor(T a, T b) { return a ^ b; }
 template <class T> DEVICE T Abs(T a) { return i64(a) < 0 ? Neg(a) : a; }
+template <class T> DEVICE T Copysign(T a, T b) { return (i64(a) < 0) == (i64(b) < 0) ? a : Neg(a); }
+template <class T> DEVICE T ShiftLeft(T a, T b) { return u64(b) < 64 ? T(u64(a) << b) : T(0); }
+template <class T> DEVICE T ShiftRight(T a, T b) { return T(i64(a) >> (u64(b) < 64 ? b : 63)); }
 template <class T> DEVICE T Floor(T a) { return a; }
 template <class T> DEVICE T Ceil(T a) { return a; }
 template <class T> DEVICE T Round(T a) { return a; }
@@ -124,4 +127,5 @@ BINARY(Div, a / b, a / b)
 BINARY(Fmod, fmodf(a, b), fmod(a, b))
 BINARY(Pow, powf(a, b), pow(a, b))
 BINARY(Atan2, atan2f(a, b), atan2(a, b))
+BINARY(Copysign, copysignf(a, b), copysign(a, b))
 LOGIC(And, &) LOGIC(Or, |) LOGIC(Xor, ^)

@@ -6,7 +6,7 @@ use std::ptr::{NonNull, null};
 use smallvec::SmallVec;
 
 use super::Object;
-use crate::Scalar;
+use crate::{Complex, Scalar};
 
 #[repr(i32)]
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub enum Kind {
     Bool,
     Int,
     Float,
+    /// The bits of the imaginary part are in the integer.
+    Complex,
     Text,
     Device,
     Tensor,
@@ -47,6 +49,9 @@ impl Value {
             Scalar::Bool(value) => Self { kind: Kind::Bool, integer: value.into(), ..Self::NONE },
             Scalar::Int(integer) => Self { kind: Kind::Int, integer, ..Self::NONE },
             Scalar::Float(real) => Self { kind: Kind::Float, real, ..Self::NONE },
+            Scalar::Complex(z) => {
+                Self { kind: Kind::Complex, real: z.re, integer: z.im.to_bits() as i64, ..Self::NONE }
+            }
         }
     }
 
@@ -86,6 +91,9 @@ impl Value {
             Kind::Bool => Reply::Scalar(Scalar::Bool(self.integer != 0)),
             Kind::Int => Reply::Scalar(Scalar::Int(self.integer)),
             Kind::Float => Reply::Scalar(Scalar::Float(self.real)),
+            Kind::Complex => {
+                Reply::Scalar(Complex::new(self.real, f64::from_bits(self.integer as u64)).into())
+            }
             Kind::Text | Kind::Device => Reply::Text(text()),
             Kind::Tensor => object().map_or(Reply::None, Reply::Tensor),
             Kind::Object => object().map_or(Reply::None, Reply::Object),

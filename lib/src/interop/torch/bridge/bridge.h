@@ -10,6 +10,7 @@
 #include <c10/core/GradMode.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include <bit>
 #include <cstdio>
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
@@ -17,11 +18,11 @@
 // A tensor, a storage or a model: anything that libtorch counts references to.
 using Object = c10::intrusive_ptr_target;
 
-enum class Kind : int32_t { None, Default, Bool, Int, Float, Text, Device, Tensor, Object, List, Name, Error };
+enum class Kind : int32_t { None, Default, Bool, Int, Float, Complex, Text, Device, Tensor, Object, List, Name, Error };
 
 struct Value {
   Kind kind;
-  int64_t integer = 0;  // also the length of a text or a list
+  int64_t integer = 0;  // also the length of a text or a list, and the bits of an imaginary part
   double real = 0;
   const void* pointer = nullptr;  // borrowed in an argument; in a result, a counted object is given away
 };
@@ -56,6 +57,7 @@ inline c10::IValue take(const Value*& next, const c10::TypePtr& declared) {
     case Kind::Bool: return value.integer != 0;
     case Kind::Int: return value.integer;
     case Kind::Float: return value.real;
+    case Kind::Complex: return c10::complex<double>(value.real, std::bit_cast<double>(value.integer));
     case Kind::Text: return text_of(value);
     case Kind::Device: return c10::Device(text_of(value));
     case Kind::Tensor: return tensor_of(value.pointer);
@@ -113,6 +115,9 @@ inline void give(const Request& request, c10::IValue value) {
     request.put({Kind::Int, value.toInt()});
   } else if (value.isDouble()) {
     request.put({Kind::Float, 0, value.toDouble()});
+  } else if (value.isComplexDouble()) {
+    const auto number = value.toComplexDouble();
+    request.put({Kind::Complex, std::bit_cast<int64_t>(number.imag()), number.real()});
   } else if (value.isString()) {
     request.put(Kind::Text, value.toStringView());
   } else if (value.isList()) {

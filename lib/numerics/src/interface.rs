@@ -1,0 +1,1 @@
+../../src/backend/numerics/interface.rs
