@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
-GUIDE = Path(__file__).parent.parent.parent / "notebooks/a-real-model.ipynb"
+NOTEBOOKS = Path(__file__).parent.parent.parent / "notebooks"
 
 
-def run_guide(kernel: Any) -> None:
-    for cell in json.loads(GUIDE.read_text())["cells"]:
-        if cell["cell_type"] == "code":
-            kernel.run("".join(cell["source"]))
+def run_guide(kernel: Any, name: str = "a-real-model") -> list[str | None]:
+    """Returns the result of each cell."""
+    cells = json.loads((NOTEBOOKS / f"{name}.ipynb").read_text())["cells"]
+    return [kernel.run("".join(cell["source"])).result for cell in cells if cell["cell_type"] == "code"]
 
 
 def reference(command: str, argument: object) -> Any:
