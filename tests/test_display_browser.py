@@ -4,6 +4,7 @@ With TENSORBOOK_SCREENSHOTS set to a folder, it also writes the pictures of docs
 """
 
 import os
+import re
 from pathlib import Path
 
 import nbformat
@@ -26,6 +27,8 @@ SCREENSHOTS = [
     ("explain", "Light", "repeated.explain()"),
     ("reshape", "Dark", ".reshape([6])"),
     ("attention", "Light", "Causal attention"),
+    ("words", "Light", ".annotate("),
+    ("grid", "Light", "plot_grid("),
     ("live", "Dark", "LivePlot::new"),
 ]
 
@@ -52,6 +55,8 @@ def test_every_display_is_intact_when_untrusted(lab, tmp_path_factory):
 
     assert len(displays) >= 20
     for html, output in zip(displays, outputs, strict=True):
+        # The style sheet of a still display matters only where its widget can show, in a trusted notebook.
+        html = re.sub("^<style>.*?</style>", "", html)
         assert output.evaluate(DESCRIBE) == page.evaluate(PARSE, html)
     decode = "images => Promise.all(images.map(image => image.decode().then(() => image.clientWidth)))"
     widths = page.locator(f"{RENDERED} img").evaluate_all(decode)

@@ -70,7 +70,7 @@ pub mod prelude {
     pub use crate::layout::Index::{Ellipsis, NewAxis};
     pub use crate::nn::{self, Adam, Interpolation, Module, Sgd, clip_grad_norm, clip_grad_value};
     pub use crate::render::{
-        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, interact, profile, progress,
+        Colormap, Exercise, LivePlot, PrintOptions, TODO, display, interact, plot_grid, profile, progress,
         set_print_options, timeline,
     };
     pub use crate::{

@@ -163,9 +163,16 @@ class Displays(unittest.TestCase):
     def test_kinds_and_options(self) -> None:
         text = printed(tb.show, np.eye(2), title="Scores", row_labels=["cat", "dog"], precision=1)
         self.assertRegex(text, r"(?s)Scores.*dog +0\.0 +1\.0")
-        for kind in ["table", "heatmap", "image", "hist", "plot"]:
+        for kind in ["table", "heatmap", "image", "hist", "plot", "bar"]:
             self.assertIn("Scores", printed(tb.show, np.eye(5), kind, title="Scores"))
         self.assertRaisesRegex(ValueError, "row_labels", tb.show, np.eye(2), row_labels=["cat"])
+        self.assertIn(
+            "dog  3", printed(tb.show, np.array([2, 3]), "bar", labels=["cat", "dog"], size=(300, 200))
+        )
+        self.assertIn("b  0  1", printed(tb.show, np.eye(2), "scatter", labels="ab", x_label="first"))
+        self.assertIn("[c, d]", printed(tb.show, np.eye(2), "heatmap", annotate="abcd"))
+        self.assertIn("own range", printed(tb.show, np.ones((2, 5, 5)), "image", scale_each=True))
+        self.assertRaisesRegex(ValueError, "annotate is for", tb.show, np.eye(2), "hist", annotate="abcd")
         self.assertRaisesRegex(ValueError, "kind", tb.show, np.eye(2), "pie")
 
     def test_explain_finds_the_whole_storage_behind_a_view(self) -> None:

@@ -107,7 +107,7 @@ fn what_is_left_out_is_said() {
 
 #[test]
 fn slices_with_a_nan_or_an_extreme_are_kept() {
-    let x = noise(&[5, 20, 30, 30], 1);
+    let x = noise(&[5, 40, 20, 20], 1);
     for (layer, head, value) in [(4, 19, f32::NAN), (3, 7, f32::NAN), (4, 2, 9.0), (2, 18, -9.0)] {
         x.slice(s![layer, head, 12, 13]).fill_(value);
     }

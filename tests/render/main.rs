@@ -9,5 +9,6 @@ mod explain;
 mod limits;
 mod live;
 mod models;
+mod plots;
 mod support;
 mod text;

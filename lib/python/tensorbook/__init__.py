@@ -13,13 +13,19 @@ __all__ = ["Tensor", "explain", "from_dlpack", "show"]
 
 def show(
     x: Any,
-    kind: Literal["card", "table", "heatmap", "image", "hist", "plot"] = "card",
+    kind: Literal["card", "table", "heatmap", "image", "hist", "plot", "bar", "scatter"] = "card",
     *,
     name: str | None = None,
     title: str | None = None,
     row_labels: Iterable[object] | None = None,
     col_labels: Iterable[object] | None = None,
     precision: int | None = None,
+    annotate: Iterable[object] | None = None,
+    labels: Iterable[object] | None = None,
+    x_label: str | None = None,
+    y_label: str | None = None,
+    size: tuple[int, int] | None = None,
+    scale_each: bool = False,
 ) -> None:
     """Displays an array or a tensor now. A mapping, such as a state dict, is shown one tensor to a line."""
     if isinstance(x, Mapping):
@@ -27,9 +33,15 @@ def show(
         return
     options = {
         "title": title,
-        "row_labels": None if row_labels is None else [str(label) for label in row_labels],
-        "col_labels": None if col_labels is None else [str(label) for label in col_labels],
+        "row_labels": _texts(row_labels),
+        "col_labels": _texts(col_labels),
         "precision": precision,
+        "annotate": _texts(annotate),
+        "labels": _texts(labels),
+        "x_label": x_label,
+        "y_label": y_label,
+        "size": size,
+        "scale_each": scale_each,
     }
     _publish(_native.render(view_of(x, name, {}), kind, options))
 
@@ -39,6 +51,10 @@ def explain(x: Any, *others: Any, reshape: Sequence[int] | None = None) -> None:
     storages: Storages = {}
     first, *rest = [view_of(view, None, storages) for view in (x, *others)]
     _publish(_native.render_explanation(first, rest, reshape))
+
+
+def _texts(items: Iterable[object] | None) -> list[str] | None:
+    return None if items is None else [str(item) for item in items]
 
 
 def _publish(forms: dict[str, Any]) -> None:

@@ -25,6 +25,7 @@ pub use displays::diff::Diff;
 pub use displays::exercise::{Answer, Exercise, TODO, Unanswered};
 pub use displays::explain::Explain;
 pub use displays::graph::Graph;
+pub use displays::grid::{PlotGrid, plot_grid};
 pub use displays::group::show_named;
 pub use displays::hist::Hist;
 pub use displays::image::Image;

@@ -137,7 +137,7 @@ impl Render for Diff {
             html: format!("<div>{}</div>{list}<div>{}</div>", html::chip(&verdict, color), panels.concat()),
             labels: vec![format!("tolerance {:?}", self.tolerance)],
             records: vec![record(&a, Detail::Full), record(&b, Detail::Full)],
-            picture: None,
+            ..Page::default()
         };
         page.framed()
     }

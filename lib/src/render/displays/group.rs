@@ -7,6 +7,7 @@ use crate::Tensor;
 use crate::base::host::{Bundle, Show};
 use crate::render::draw::html::{self, ROW, clip_label, escape};
 use crate::render::draw::number::{bytes, counted, grouped};
+use crate::render::draw::picture::Picture;
 use crate::render::draw::terminal::columns;
 use crate::render::summary::facts::{Names, Summary, kind};
 use crate::render::summary::record::{Detail, record};
@@ -38,6 +39,7 @@ fn group(items: &[&dyn Render], room: usize) -> Page {
     }
 
     let (mut page, mut texts) = (Page { view: "group", ..Page::default() }, Vec::new());
+    let mut figures = Vec::new();
     let mut shown = items.len().min(cards);
     for (place, item) in items.iter().enumerate().take(MAX_RECORDS) {
         let left = room.saturating_sub(page.html.len() + 300);
@@ -47,6 +49,7 @@ fn group(items: &[&dyn Render], room: usize) -> Page {
         }
         if place < shown {
             page.html += &part.html;
+            figures.push(part.figure());
             texts.push(part.text);
         }
         page.labels.push(part.view.to_owned());
@@ -54,6 +57,7 @@ fn group(items: &[&dyn Render], room: usize) -> Page {
         page.records.extend(part.records);
     }
     page.text = texts.join("\n\n");
+    page.picture = Option::<Vec<_>>::from_iter(figures).map(|figures| Picture::grid(&figures, 2));
     if items.is_empty() {
         return plain("[]");
     } else if shown < items.len() {

@@ -1,11 +1,11 @@
 //! Tensors as pictures: grey or colour, one or a batch.
 
 use super::heatmap::balanced;
-use super::page::{Page, Render, checked_range, describe_range, fit};
+use super::page::{AxisLabels, Page, Render, checked_range, describe_range, describe_size, fit};
 use super::table::label;
 use crate::render::draw::color::{Colormap, NAN, Scale};
 use crate::render::draw::number::{brief, grouped};
-use crate::render::draw::picture::{Anchor, Area, Picture, Pixels, Raster, contact_sheet, text_width};
+use crate::render::draw::picture::{Anchor, Area, Picture, Pixels, Raster, text_width};
 use crate::render::summary::facts::{Names, Summary};
 use crate::render::summary::record::{Detail, record};
 use crate::render::summary::source::Source;
@@ -27,6 +27,10 @@ pub struct Image {
     colormap: Option<Colormap>,
     range: Option<(f64, f64)>,
     full_size: bool,
+    scale_each: bool,
+    axes: AxisLabels,
+    /// The most that each image takes.
+    size: Option<(f64, f64)>,
 }
 
 impl Tensor {
@@ -59,11 +63,15 @@ impl Tensor {
             colormap: None,
             range: None,
             full_size: false,
+            scale_each: false,
+            axes: AxisLabels::default(),
+            size: None,
         }
     }
 }
 
 builder!(Image);
+drawing_options!(Image);
 
 impl Image {
     /// Reads the shape as `[C, H, W]` or `[N, C, H, W]`.
@@ -121,6 +129,11 @@ impl Image {
         self
     }
 
+    /// Spreads each image of a batch over its own range, so that a faint one shows as well as a strong one.
+    pub fn scale_each(self) -> Self {
+        Self { scale_each: true, ..self }
+    }
+
     /// Keeps every pixel, however large that makes the notebook.
     pub fn full_size(self) -> Self {
         Self { full_size: true, ..self }
@@ -150,6 +163,10 @@ impl Image {
         let shrinker = Shrinker::new(source, height, width, pixels.max(1));
         let (rows, cols) = shrinker.size();
         let paint = |image: usize| {
+            let own = || {
+                Summary::new(&source.tensor.select(0, image), Names::default()).scale(Some(scale.map), None)
+            };
+            let scale = if self.scale_each { own() } else { *scale };
             let planes: Vec<Vec<f64>> = (0..channels).map(|channel| shrinker.plane(image, channel)).collect();
             let pixel = |place: usize| {
                 let level = |channel: usize| (scale.position(planes[channel][place]) * 255.0).round() as u8;
@@ -176,7 +193,7 @@ impl Image {
     }
 
     /// Sets images of `height` by `width` elements in rows, with their captions.
-    fn arrange(&self, rasters: &[Raster], height: f64, width: f64) -> Picture {
+    fn arrange(&self, rasters: &[Raster], height: f64, width: f64, bounds: Option<(f64, f64)>) -> Picture {
         let side = match rasters.len() {
             1 => {
                 if height.max(width) <= 128.0 {
@@ -189,14 +206,16 @@ impl Image {
             7..=24 => 96.0,
             _ => 64.0,
         };
-        let zoom = side / height.max(width);
+        let (most_width, most_height) =
+            self.size.or(bounds.filter(|_| rasters.len() == 1)).unwrap_or((side, side));
+        let zoom = (most_width / width).min(most_height / height);
         let zoom = if zoom >= 1.0 { zoom.floor() } else { zoom };
         let (width, height) = ((width * zoom).ceil(), (height * zoom).ceil());
         let captions: Vec<String> =
             (0..rasters.len().min(self.labels.len())).map(|image| label(&self.labels, image)).collect();
         let pitch = captions.iter().map(|caption| text_width(caption)).fold(width, f64::max).ceil() + GAP;
         let drop = height + GAP + if captions.is_empty() { 0.0 } else { 15.0 };
-        let across = balanced(rasters.len(), (720.0 / pitch) as usize);
+        let across = balanced(rasters.len(), (bounds.map_or(720.0, |bounds| bounds.0) / pitch) as usize);
         let mut picture = Picture::new(across as f64 * pitch, rasters.len().div_ceil(across) as f64 * drop);
         for (image, raster) in rasters.iter().enumerate() {
             let (centre, y) = (((image % across) as f64 + 0.5) * pitch, (image / across) as f64 * drop + 1.0);
@@ -205,27 +224,34 @@ impl Image {
                 picture.text((centre, y + height + 9.0), Anchor::Middle, caption);
             }
         }
-        picture
+        let area = Area { x: 0.0, y: 0.0, width: picture.width, height: picture.height };
+        picture.with_axis_labels(area, self.axes.x.as_deref(), self.axes.y.as_deref())
     }
-}
 
-impl Render for Image {
-    fn page(&self, room: usize) -> Page {
+    fn page_within(&self, room: usize, bounds: Option<(f64, f64)>) -> Page {
         let summary = Summary::new(&self.tensor, Names::in_notebook(&self.tensor));
         let options = [
             self.channels.map(|axis| format!("channels on axis {axis}")),
             self.colormap.map(|map| format!("colormap {map:?}")),
             self.range.map(describe_range),
             self.full_size.then(|| "size: full".into()),
+            self.scale_each.then(|| "scale: each".into()),
+            self.size.map(describe_size),
         ];
         let mut page = Page {
             view: "image",
             title: self.title.clone(),
             text: summary.text(false),
             html: summary.html(false),
-            labels: self.labels.iter().cloned().chain(options.into_iter().flatten()).collect(),
+            labels: self
+                .labels
+                .iter()
+                .cloned()
+                .chain(options.into_iter().flatten())
+                .chain(self.axes.described())
+                .collect(),
             records: vec![record(&summary, Detail::Full)],
-            picture: None,
+            ..Page::default()
         };
         if self.tensor.numel() == 0 {
             page.note("No elements.");
@@ -241,7 +267,7 @@ impl Render for Image {
         let draw = |offered: usize| {
             // The first try supposes that the image compresses well.
             let rasters = self.rasters(&source, &scale, count, (offered * 3).min(MAX_PIXELS) / count);
-            let picture = self.arrange(&rasters, height as f64, width as f64);
+            let picture = self.arrange(&rasters, height as f64, width as f64, bounds);
             (picture.block("image"), picture, (rasters[0].height, rasters[0].width))
         };
         let (html, picture, (rows, cols)) = fit(room, |(html, ..)| html.len(), draw);
@@ -249,8 +275,10 @@ impl Render for Image {
         page.picture = Some(picture);
 
         let kind = ["grey", "", "RGB", "RGBA"][channels - 1];
-        let mut note =
-            format!("{height}×{width} {kind}, from {} to {}.", brief(scale.low), brief(scale.high));
+        let mut note = match self.scale_each {
+            true => format!("{height}×{width} {kind}, each over its own range."),
+            false => format!("{height}×{width} {kind}, from {} to {}.", brief(scale.low), brief(scale.high)),
+        };
         if count < batch {
             note += &format!(" Showing the first {count} of {}.", grouped(batch));
         }
@@ -266,14 +294,25 @@ impl Render for Image {
         }
         page.framed()
     }
+}
+
+impl Render for Image {
+    fn page(&self, room: usize) -> Page {
+        self.page_within(room, None)
+    }
+
+    fn panel(&self, room: usize, size: (f64, f64)) -> Page {
+        self.page_within(room, Some(size))
+    }
 
     fn png(&self) -> Option<Vec<u8>> {
-        (self.tensor.numel() > 0).then(|| {
+        let has_words = self.title.is_some() || !self.labels.is_empty() || !self.axes.described().is_empty();
+        (self.tensor.numel() > 0 && !has_words && self.size.is_none()).then(|| {
             let scale = self.scale(&Summary::new(&self.tensor, Names::default()));
             let source = Source::new(&self.arranged());
             let count = source.tensor.dims()[0].min(MAX_IMAGES * MAX_IMAGES);
             let rasters = self.rasters(&source, &scale, count, MAX_PIXELS / count);
-            contact_sheet(&rasters, balanced(count, count.isqrt() + 1), 1)
+            Raster::tiled(&rasters, balanced(count, count.isqrt() + 1), 1).png()
         })
     }
 }

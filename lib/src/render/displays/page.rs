@@ -9,6 +9,7 @@ use crate::base::host::Bundle;
 use crate::base::replace::replace_file;
 use crate::render::draw::html;
 use crate::render::draw::number::brief;
+use crate::render::draw::paint;
 use crate::render::draw::picture::Picture;
 use crate::render::summary::record;
 use crate::{Error, Result, Tensor};
@@ -30,6 +31,8 @@ pub struct Page {
     pub(crate) records: Vec<Json>,
     /// The drawing inside the HTML, if there is just one.
     pub(crate) picture: Option<Picture>,
+    /// The small print under the drawing.
+    pub(crate) notes: Vec<String>,
 }
 
 /// A value that can be shown alone or in a group. It cannot be named outside this crate.
@@ -37,12 +40,17 @@ pub trait Render {
     /// Renders to about `room` bytes of HTML at most.
     fn page(&self, room: usize) -> Page;
 
+    /// Renders as one of several, in about `size` pixels if the user has set no other.
+    fn panel(&self, room: usize, _size: (f64, f64)) -> Page {
+        self.page(room)
+    }
+
     /// The tensor and any name paired with it, if this value is no more than that.
     fn as_tensor(&self) -> Option<(Option<&str>, &Tensor)> {
         None
     }
 
-    /// The bare pixels, as a PNG file, of a display that is made of them.
+    /// The bare pixels, as a PNG file, of a display that is made of them and has no words to add.
     fn png(&self) -> Option<Vec<u8>> {
         None
     }
@@ -73,12 +81,23 @@ impl Page {
     pub(crate) fn note(&mut self, note: &str) {
         self.html += &html::note(note);
         self.text += &format!("\n{note}");
+        self.notes.push(note.to_owned());
+    }
+
+    /// The drawing under its title.
+    pub(crate) fn figure(&self) -> Option<Picture> {
+        let picture = self.picture.as_ref()?;
+        Some(self.title.as_ref().map_or_else(|| picture.clone(), |title| picture.titled(title)))
     }
 
     pub(crate) fn into_bundle(self) -> Bundle {
-        Bundle::text(self.text)
+        let svg = self.figure().map(|figure| ("image/svg+xml".to_owned(), figure.svg()));
+        let mut bundle = Bundle::text(self.text)
             .with("text/html", self.html)
-            .with(record::TENSOR_MIME, record::document(self.view, self.labels, self.records))
+            .with(record::TENSOR_MIME, record::document(self.view, self.labels, self.records));
+        // For exports that take no HTML. Front ends prefer the HTML.
+        bundle.forms.extend(svg);
+        bundle
     }
 }
 
@@ -103,18 +122,17 @@ pub(crate) fn fit<T>(room: usize, size: impl Fn(&T) -> usize, make: impl Fn(usiz
 /// Writes a display in the format that the extension of `path` names.
 pub(crate) fn save(display: &dyn Render, path: &Path) -> Result<()> {
     let refusal = |why: &str| Error::new(format!("cannot save {}: {why}", path.display()));
+    let figure = || {
+        display.page(ROOM).figure().ok_or_else(|| refusal("this display is not a drawing; use .html or .txt"))
+    };
     let content = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("html" | "htm") => html::document(&display.page(ROOM).html).into_bytes(),
         Some("txt") => (display.page(ROOM).text + "\n").into_bytes(),
-        Some("svg") => {
-            let Page { picture, title, .. } = display.page(ROOM);
-            let picture =
-                picture.ok_or_else(|| refusal("this display is not a drawing; use .html or .txt"))?;
-            title.map_or_else(|| picture.svg(), |title| picture.titled(&title).svg()).into_bytes()
-        }
-        Some("png") => {
-            display.png().ok_or_else(|| refusal("only heatmaps and images have pixels; use .svg or .html"))?
-        }
+        Some("svg") => figure()?.svg().into_bytes(),
+        Some("png") => match display.png() {
+            Some(pixels) => pixels,
+            None => paint::png(&figure()?).map_err(|error| refusal(&error.to_string()))?,
+        },
         _ => return Err(refusal("the name must end in .html, .svg, .png or .txt")),
     };
     replace_file(path, &|file| Ok(file.write_all(&content)?)).map_err(|error| refusal(&error.to_string()))
@@ -135,6 +153,61 @@ pub(crate) fn describe_range((low, high): (f64, f64)) -> String {
     format!("range {} to {}", brief(low), brief(high))
 }
 
+/// Checks a size in pixels that the user gave.
+#[track_caller]
+pub(crate) fn checked_size(width: usize, height: usize) -> (f64, f64) {
+    assert!(
+        [width, height].iter().all(|side| (80..=4000).contains(side)),
+        "size: expected a width and a height of 80 to 4000 pixels, but got {width} and {height}"
+    );
+    (width as f64, height as f64)
+}
+
+pub(crate) fn describe_size((width, height): (f64, f64)) -> String {
+    format!("size: {width} by {height}")
+}
+
+/// The user's names for the two axes of a drawing.
+#[derive(Clone, Default)]
+pub(crate) struct AxisLabels {
+    pub x: Option<String>,
+    pub y: Option<String>,
+}
+
+impl AxisLabels {
+    /// As labels of the machine-readable form.
+    pub fn described(&self) -> Vec<String> {
+        let x = self.x.iter().map(|label| format!("x label: {label}"));
+        x.chain(self.y.iter().map(|label| format!("y label: {label}"))).collect()
+    }
+}
+
+/// Gives a builder the options that all drawings have. It holds `axes` and `size`, itself or in a field.
+macro_rules! drawing_options {
+    ($name:ty $(, $field:ident)?) => {
+        impl $name {
+            /// Names the x axis.
+            pub fn x_label(mut self, label: &str) -> Self {
+                self$(.$field)?.axes.x = Some($crate::render::draw::html::clip_label(label));
+                self
+            }
+
+            /// Names the y axis.
+            pub fn y_label(mut self, label: &str) -> Self {
+                self$(.$field)?.axes.y = Some($crate::render::draw::html::clip_label(label));
+                self
+            }
+
+            /// Sets the drawing's width and height, each from 80 to 4000 pixels.
+            #[track_caller]
+            pub fn size(mut self, width: usize, height: usize) -> Self {
+                self$(.$field)?.size = Some($crate::render::displays::page::checked_size(width, height));
+                self
+            }
+        }
+    };
+}
+
 /// Gives a builder that has a `title` field and implements [`Render`] all that builders have in common.
 macro_rules! builder {
     ($name:ty) => {
@@ -145,8 +218,8 @@ macro_rules! builder {
                 self
             }
 
-            /// Writes this display to a file ending in `.html` or `.txt`; for a drawing also `.svg`; for a
-            /// heatmap or an image also `.png`, which holds the pixels alone.
+            /// Writes this display to a file ending in `.html` or `.txt`; for a drawing also `.svg` or
+            /// `.png`. An existing file is replaced in one step, or not at all.
             pub fn save(&self, path: impl AsRef<std::path::Path>) -> $crate::Result<()> {
                 $crate::render::displays::page::save(self, path.as_ref())
             }

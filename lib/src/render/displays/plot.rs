@@ -1,20 +1,15 @@
-//! Line and scatter plots.
+//! Line, scatter and bar plots: what the user asks for. `curves` draws them.
 
-use super::page::{Page, Render, checked_range, describe_range, fit};
+use super::page::{AxisLabels, Render, checked_range};
 use crate::Tensor;
-use crate::render::draw::chart::{self, Axis, Layer, Marks};
-use crate::render::draw::color::SERIES;
 use crate::render::draw::html::clip_label;
-use crate::render::draw::number::{brief, counted, grouped};
-use crate::render::draw::terminal::sparkline;
-use crate::render::summary::record::record_of;
+use crate::render::draw::number::grouped;
 
-/// Further series are recorded but not drawn.
-const MAX_SERIES: usize = 21;
 /// The most elements that a plot or a diff copies.
 const MAX_ELEMENTS: usize = 1 << 27;
 
-/// Lines and points on one pair of axes. Made by [`Tensor::plot`] and [`Tensor::scatter_plot`].
+/// Lines, points and bars on one pair of axes. Made by [`Tensor::plot`], [`Tensor::scatter_plot`] and
+/// [`Tensor::bar_plot`].
 ///
 /// ```
 /// use tensorbook::prelude::*;
@@ -26,32 +21,34 @@ const MAX_ELEMENTS: usize = 1 << 27;
 #[derive(Default)]
 #[must_use = "a display shows as a cell's last expression, or through `display`"]
 pub struct Plot {
-    title: Option<String>,
-    series: Vec<Series>,
-    /// The x of every series that has none of its own.
-    x: Option<Tensor>,
-    x_label: Option<String>,
-    y_label: Option<String>,
-    log_x: bool,
-    log_y: bool,
-    range: Option<(f64, f64)>,
+    pub(super) title: Option<String>,
+    pub(super) series: Vec<Series>,
+    /// The x of every line that has none of its own.
+    pub(super) x: Option<Tensor>,
+    pub(super) axes: AxisLabels,
+    pub(super) size: Option<(f64, f64)>,
+    pub(super) log_x: bool,
+    pub(super) log_y: bool,
+    pub(super) range: Option<(f64, f64)>,
 }
 
-struct Series {
-    name: String,
-    x: Option<Tensor>,
+pub(super) struct Series {
+    pub name: String,
+    pub x: Option<Tensor>,
     /// One series, or one in each column.
-    y: Tensor,
-    kind: Kind,
+    pub y: Tensor,
+    pub kind: Kind,
+    /// These three have an entry for each point, if they are given.
+    pub classes: Option<Tensor>,
+    pub labels: Vec<String>,
+    pub band: Option<[Tensor; 2]>,
 }
 
-/// A name and its points.
-type Curve = (String, Vec<(f64, f64)>);
-
-enum Kind {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
     Line,
-    /// With the class of each point, if they have classes.
-    Points(Option<Tensor>),
+    Points,
+    Bars,
 }
 
 impl Tensor {
@@ -70,11 +67,18 @@ impl Tensor {
     #[track_caller]
     fn scattered_against(&self, y: &Tensor) -> Plot {
         let plot = Plot::default().points("", self, y);
-        Plot { x_label: self.name().map(clip_label), y_label: y.name().map(clip_label), ..plot }
+        Plot { axes: AxisLabels { x: self.name().map(clip_label), y: y.name().map(clip_label) }, ..plot }
+    }
+
+    /// A bar for each value. A matrix gives a group of bars for each row.
+    #[track_caller]
+    pub fn bar_plot(&self) -> Plot {
+        Plot::default().bars(self.name().unwrap_or_default(), self)
     }
 }
 
 builder!(Plot);
+drawing_options!(Plot);
 
 impl Plot {
     /// Adds a line, or several for a matrix.
@@ -100,13 +104,34 @@ impl Plot {
     /// Adds points at `(x, y)`.
     #[track_caller]
     pub fn points(self, name: &str, x: impl AsRef<Tensor>, y: impl AsRef<Tensor>) -> Self {
-        self.add(name, Some(x.as_ref()), flat("plot", y.as_ref()), Kind::Points(None))
+        self.add(name, Some(x.as_ref()), flat("plot", y.as_ref()), Kind::Points)
+    }
+
+    /// Adds a bar for each value, beside any earlier bars.
+    #[track_caller]
+    pub fn bars(self, name: &str, heights: impl AsRef<Tensor>) -> Self {
+        self.add_bars(name, heights.as_ref())
+    }
+
+    #[track_caller]
+    fn add_bars(self, name: &str, heights: &Tensor) -> Self {
+        let shape = heights.dims();
+        assert!(shape.len() <= 2, "bar_plot: shape {shape:?} has more than two axes; flatten or slice it");
+        self.add(name, None, heights.detach().squeeze(), Kind::Bars)
     }
 
     #[track_caller]
     fn add(mut self, name: &str, x: Option<&Tensor>, y: Tensor, kind: Kind) -> Self {
         check_copyable("plot", &y);
-        let series = Series { name: clip_label(name), x: x.map(|x| flat("plot", x)), y, kind };
+        let series = Series {
+            name: clip_label(name),
+            x: x.map(|x| flat("plot", x)),
+            y,
+            kind,
+            classes: None,
+            labels: Vec::new(),
+            band: None,
+        };
         series.check("x", series.x.as_ref().or(self.x.as_ref()));
         self.series.push(series);
         self
@@ -135,22 +160,47 @@ impl Plot {
 
     #[track_caller]
     fn set_classes(mut self, classes: &Tensor) -> Self {
-        let Some(series @ Series { kind: Kind::Points(_), .. }) = self.series.last_mut() else {
+        let Some(series @ Series { kind: Kind::Points, .. }) = self.series.last_mut() else {
             panic!("classes: only points have classes; call it after scatter_plot or points");
         };
         series.check("classes", Some(classes));
-        series.kind = Kind::Points(Some(flat("plot", classes)));
+        series.classes = Some(flat("plot", classes));
         self
     }
 
-    /// Names the x axis.
-    pub fn x_label(self, label: &str) -> Self {
-        Self { x_label: Some(clip_label(label)), ..self }
+    /// Writes a label beside each point of the series added last, or under each of its bars.
+    #[track_caller]
+    pub fn labels(self, labels: impl IntoIterator<Item: ToString>) -> Self {
+        self.labelled(labels.into_iter().map(|label| label.to_string()).collect())
     }
 
-    /// Names the y axis.
-    pub fn y_label(self, label: &str) -> Self {
-        Self { y_label: Some(clip_label(label)), ..self }
+    #[track_caller]
+    fn labelled(mut self, labels: Vec<String>) -> Self {
+        let series = self.series.last_mut().expect("labels: the plot has no series yet");
+        assert!(
+            labels.len() == series.len(),
+            "labels: got {} labels for {} values",
+            labels.len(),
+            series.len()
+        );
+        series.labels = labels.iter().map(|label| clip_label(label)).collect();
+        self
+    }
+
+    /// Shades from `low` to `high` around the line added last. Points and bars get error bars.
+    #[track_caller]
+    pub fn band(self, low: impl AsRef<Tensor>, high: impl AsRef<Tensor>) -> Self {
+        self.set_band(low.as_ref(), high.as_ref())
+    }
+
+    #[track_caller]
+    fn set_band(mut self, low: &Tensor, high: &Tensor) -> Self {
+        let series = self.series.last_mut().expect("band: the plot has no series yet");
+        assert!(series.y.ndim() < 2, "band: the last series is a matrix; add its columns one by one");
+        series.check("low", Some(low));
+        series.check("high", Some(high));
+        series.band = Some([flat("plot", low), flat("plot", high)]);
+        self
     }
 
     /// Makes the x axis logarithmic.
@@ -189,7 +239,7 @@ fn flat(op: &str, tensor: &Tensor) -> Tensor {
 }
 
 impl Series {
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.y.dims().first().copied().unwrap_or(1)
     }
 
@@ -198,153 +248,4 @@ impl Series {
         let given = other.map_or(self.len(), Tensor::numel);
         assert!(given == self.len(), "plot: {what} has {given} values, but y has {}", self.len());
     }
-
-    /// The name and points of each line or class, up to `most` of them, and how many there are in all.
-    fn curves(&self, shared_x: Option<&Tensor>, most: usize) -> (Vec<Curve>, usize) {
-        let xs = self
-            .x
-            .as_ref()
-            .or(shared_x)
-            .map_or_else(|| (0..self.len()).map(|i| i as f64).collect(), Tensor::to_vec);
-        let points = |y: &Tensor| -> Vec<(f64, f64)> { xs.iter().copied().zip(y.to_vec()).collect() };
-        let named = |part: usize| format!("{} {part}", self.name).trim_start().to_owned();
-        match (&self.kind, self.y.dims()) {
-            (Kind::Points(Some(classes)), _) => {
-                let mut by_class = std::collections::BTreeMap::<i64, Vec<_>>::new();
-                for (class, point) in classes.to_vec().into_iter().zip(points(&self.y)) {
-                    by_class.entry(class).or_default().push(point);
-                }
-                let count = by_class.len();
-                let name = if self.name.is_empty() { "class" } else { &self.name };
-                (
-                    by_class
-                        .into_iter()
-                        .take(most)
-                        .map(|(class, points)| (format!("{name} {class}"), points))
-                        .collect(),
-                    count,
-                )
-            }
-            (_, &[_, lines]) => (
-                (0..lines.min(most)).map(|line| (named(line), points(&self.y.select(1, line)))).collect(),
-                lines,
-            ),
-            _ => ((0..most.min(1)).map(|_| (self.name.clone(), points(&self.y))).collect(), 1),
-        }
-    }
-}
-
-impl Render for Plot {
-    fn page(&self, room: usize) -> Page {
-        let mut page = Page { view: "plot", title: self.title.clone(), ..Page::default() };
-        let (mut curves, mut count) = (Vec::new(), 0);
-        for series in &self.series {
-            let (some, all) = series.curves(self.x.as_ref(), MAX_SERIES - curves.len());
-            curves.extend(
-                some.into_iter().map(|(name, points)| (name, points, matches!(series.kind, Kind::Line))),
-            );
-            count += all;
-            let classes = if let Kind::Points(classes) = &series.kind { classes.as_ref() } else { None };
-            page.records.extend(series.x.iter().chain([&series.y]).chain(classes).map(record_of));
-            let role = if matches!(series.kind, Kind::Line) { "line" } else { "points" };
-            page.labels.push(format!("{role}: {}", series.name));
-        }
-        page.records.extend(self.x.iter().map(record_of));
-        let logs = [self.log_x.then(|| "log x".into()), self.log_y.then(|| "log y".into())];
-        let options = [
-            self.x_label.as_ref().map(|label| format!("x label: {label}")),
-            self.y_label.as_ref().map(|label| format!("y label: {label}")),
-            self.range.map(describe_range),
-        ];
-        page.labels.extend(options.into_iter().chain(logs).flatten());
-
-        let drawable = |value: f64, log: bool| value.is_finite() && (value > 0.0 || !log);
-        let all = || curves.iter().flat_map(|(_, points, _)| points);
-        let drawn = || all().filter(|point| drawable(point.0, self.log_x) && drawable(point.1, self.log_y));
-        let (x_low, x_high) = extent(drawn().map(|point| point.0)).unwrap_or((1.0, 1.0));
-        let (y_low, y_high) = extent(drawn().map(|point| point.1)).unwrap_or((1.0, 1.0));
-        let x = Axis::new(x_low, x_high, self.log_x, self.x_label.clone())
-            .whole(drawn().all(|point| point.0.fract() == 0.0));
-        let x = if curves.iter().all(|(.., line)| *line) { x } else { x.padded(0.03) };
-        let y = match self.range.filter(|&(low, _)| drawable(low, self.log_y)) {
-            Some((low, high)) => Axis::new(low, high, self.log_y, self.y_label.clone()),
-            None => Axis::new(y_low, y_high, self.log_y, self.y_label.clone()).padded(0.04),
-        };
-
-        let draw = |room: usize| {
-            let most = (room.saturating_sub(12_000) / 12 / curves.len().max(1)).max(40);
-            let layer = |((name, points, line), &color): (&(String, Vec<_>, bool), _)| Layer {
-                name: name.clone(),
-                color,
-                marks: if *line {
-                    Marks::Line(thinned(points, most.min(2000)))
-                } else {
-                    Marks::Points(points.clone())
-                },
-            };
-            let layers: Vec<Layer> = curves.iter().zip(SERIES.iter().cycle()).map(layer).collect();
-            let picture = chart::draw(x.clone(), y.clone(), &layers, most);
-            (picture.block("plot"), picture)
-        };
-        let (html, picture) = fit(room.saturating_sub(1500), |(html, _)| html.len(), draw);
-        (page.html, page.picture) = (html, Some(picture));
-        page.text = curves
-            .iter()
-            .map(|(name, points, line)| describe(name, points, *line))
-            .collect::<Vec<_>>()
-            .join("\n");
-
-        if curves.len() < count {
-            page.note(&format!("Showing the first {} of {} series.", curves.len(), grouped(count)));
-        }
-        if let skipped @ 1.. = all().count() - drawn().count() {
-            let why = if self.log_x || self.log_y { "NaN, Inf or not positive" } else { "NaN or Inf" };
-            page.note(&format!("{} not drawn: {why}.", counted(skipped, "point")));
-        }
-        page.framed()
-    }
-}
-
-/// The least and greatest of the finite values.
-fn extent(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
-    values
-        .filter(|value| value.is_finite())
-        .map(|value| (value, value))
-        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-}
-
-/// About `most` of a line's points: of each stretch the lowest, the highest and any gap, so that spikes stay.
-fn thinned(points: &[(f64, f64)], most: usize) -> Vec<(f64, f64)> {
-    if points.len() <= most {
-        return points.to_vec();
-    }
-    let mut kept = vec![points[0]];
-    for stretch in points.chunks(points.len().div_ceil(most / 2)) {
-        let finite = || (0..stretch.len()).filter(|&place| stretch[place].1.is_finite());
-        let by_height = |a: &usize, b: &usize| stretch[*a].1.total_cmp(&stretch[*b].1);
-        let gap = stretch.iter().position(|point| !point.1.is_finite());
-        let mut places = [finite().min_by(by_height), finite().max_by(by_height), gap];
-        places.sort();
-        kept.extend(places.into_iter().flatten().map(|place| stretch[place]));
-    }
-    kept.extend(points.last());
-    kept
-}
-
-/// One line of the text form.
-fn describe(name: &str, points: &[(f64, f64)], line: bool) -> String {
-    let name = if name.is_empty() { String::new() } else { format!("{name}: ") };
-    let mut text = name + &counted(points.len(), "point");
-    let (xs, ys) = (extent(points.iter().map(|point| point.0)), extent(points.iter().map(|point| point.1)));
-    for (axis, (low, high)) in
-        [("x", xs), ("y", ys)].into_iter().filter_map(|(axis, ends)| Some((axis, ends?)))
-    {
-        text += &format!(", {axis} from {} to {}", brief(low), brief(high));
-    }
-    if let (true, Some(last), Some((floor, _))) = (line, points.last(), ys) {
-        let mean = |stretch: &[(f64, f64)]| stretch.iter().map(|point| point.1 / stretch.len() as f64).sum();
-        let heights: Vec<f64> = points.chunks(points.len().div_ceil(32)).map(mean).collect();
-        text += &format!(", last {}  {}", brief(last.1), sparkline(&heights, floor));
-    }
-    text
 }

@@ -70,6 +70,16 @@ pub(crate) const SERIES: [Rgb; 7] = [
     Rgb([0x8c, 0x6d, 0x5a]),
 ];
 
+/// How many series of a plot get a colour of their own.
+pub(crate) const SERIES_COLORS: usize = 10;
+
+pub(crate) fn series_color(series: usize) -> Rgb {
+    const MORE: [Rgb; SERIES_COLORS - SERIES.len()] =
+        [Rgb([0xd9, 0x3a, 0x3a]), Rgb([0x2c, 0xc4, 0xd6]), Rgb([0x8f, 0xc9, 0x4a])];
+    let place = series % SERIES_COLORS;
+    SERIES.get(place).copied().unwrap_or_else(|| MORE[place - SERIES.len()])
+}
+
 impl Rgb {
     /// Black or white, whichever contrasts more with this colour.
     pub fn ink(self) -> &'static str {

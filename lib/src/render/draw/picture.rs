@@ -23,6 +23,11 @@ pub(crate) struct Area {
 }
 
 impl Area {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let across = self.x < other.x + other.width && other.x < self.x + self.width;
+        across && self.y < other.y + other.height && other.y < self.y + self.height
+    }
+
     fn attributes(&self) -> String {
         let Self { x, y, width, height } = self;
         format!("x='{x}' y='{y}' width='{width}' height='{height}'")
@@ -101,6 +106,47 @@ impl Picture {
         picture
     }
 
+    /// The same drawing with names under it and along its left, centred on `area`.
+    pub fn with_axis_labels(self, area: Area, x_label: Option<&str>, y_label: Option<&str>) -> Self {
+        if x_label.is_none() && y_label.is_none() {
+            return self;
+        }
+        let [below, left] = [x_label, y_label].map(|label| if label.is_some() { 18.0 } else { 0.0 });
+        let mut picture = Self::new(self.width + left, self.height + below);
+        picture.place(&self, (left, 0.0));
+        if let Some(label) = x_label {
+            picture.text((left + area.x + area.width / 2.0, self.height + 7.0), Anchor::Middle, label);
+        }
+        if let Some(label) = y_label {
+            let y = (area.y + area.height / 2.0).max(text_width(label) / 2.0).round();
+            picture.body += &format!("<g transform='rotate(-90 7 {y})'>");
+            picture.text((7.0, y), Anchor::Middle, label);
+            picture.body += "</g>";
+        }
+        picture
+    }
+
+    /// Drawings in rows of `across`. Each column is as wide as its widest.
+    pub fn grid(pictures: &[Self], across: usize) -> Self {
+        const GAP: f64 = 8.0;
+        let widest =
+            |col| pictures.iter().skip(col).step_by(across).map(|picture| picture.width).fold(0.0, f64::max);
+        let mut grid = Self::new((0..across).map(widest).sum(), 0.0);
+        for row in pictures.chunks(across) {
+            let mut x = 0.0;
+            for (col, picture) in row.iter().enumerate() {
+                grid.place(picture, (x, grid.height));
+                x += widest(col);
+            }
+            grid.height += row.iter().map(|picture| picture.height).fold(0.0, f64::max) + GAP;
+        }
+        grid
+    }
+
+    fn place(&mut self, part: &Self, (x, y): (f64, f64)) {
+        self.body += &format!("<g transform='translate({x} {y})'>{}</g>", part.body);
+    }
+
     pub fn svg(&self) -> String {
         let Self { width, height, body } = self;
         format!(
@@ -167,20 +213,21 @@ impl Raster {
         written.expect("a raster's bytes fill its size");
         file
     }
-}
 
-/// Rasters of one size and kind as one PNG file: `across` in a row, each pixel `zoom` times as wide.
-pub(crate) fn contact_sheet(tiles: &[Raster], across: usize, zoom: usize) -> Vec<u8> {
-    let first = &tiles[0];
-    let depth = first.bytes.len() / (first.width * first.height);
-    let (width, height) = (across * first.width * zoom, tiles.len().div_ceil(across) * first.height * zoom);
-    let mut bytes = vec![0; width * height * depth];
-    for (place, pixel) in bytes.chunks_exact_mut(depth).enumerate() {
-        let (y, x) = (place / width / zoom, place % width / zoom);
-        if let Some(tile) = tiles.get(y / first.height * across + x / first.width) {
-            let start = (y % first.height * first.width + x % first.width) * depth;
-            pixel.copy_from_slice(&tile.bytes[start..start + depth]);
+    /// Rasters of one size and kind as one: `across` in a row, each pixel `zoom` times as wide.
+    pub fn tiled(tiles: &[Self], across: usize, zoom: usize) -> Self {
+        let first = &tiles[0];
+        let depth = first.bytes.len() / (first.width * first.height);
+        let (width, height) =
+            (across * first.width * zoom, tiles.len().div_ceil(across) * first.height * zoom);
+        let mut bytes = vec![0; width * height * depth];
+        for (place, pixel) in bytes.chunks_exact_mut(depth).enumerate() {
+            let (y, x) = (place / width / zoom, place % width / zoom);
+            if let Some(tile) = tiles.get(y / first.height * across + x / first.width) {
+                let start = (y % first.height * first.width + x % first.width) * depth;
+                pixel.copy_from_slice(&tile.bytes[start..start + depth]);
+            }
         }
+        Self { width, height, pixels: first.pixels.clone(), bytes }
     }
-    Raster { width, height, pixels: first.pixels.clone(), bytes }.png()
 }

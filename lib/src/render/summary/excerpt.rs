@@ -60,6 +60,11 @@ impl Stack {
         self.rank
     }
 
+    /// The sizes of the axes before the last two.
+    pub fn leading(&self) -> &[usize] {
+        &self.leading
+    }
+
     /// The number of matrices.
     pub fn facets(&self) -> usize {
         self.leading.iter().product()

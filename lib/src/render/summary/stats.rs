@@ -68,6 +68,22 @@ pub(crate) struct Binning {
     pub range: Option<(f64, f64)>,
 }
 
+impl Binning {
+    /// The outer edges and the number of bins, for values from `min` to `max`.
+    pub fn edges(self, (min, max): (f64, f64), are_whole: bool) -> (f64, f64, usize) {
+        match self.range {
+            Some((low, high)) => (low, high, self.bins),
+            // Each bin holds as many whole numbers as the next, or the histogram would be a comb.
+            None if are_whole && min.abs().max(max.abs()) < 1e15 => {
+                let width = ((max - min + 1.0) / self.bins as f64).ceil();
+                let bins = ((max - min + 1.0) / width).ceil();
+                (min - 0.5, min - 0.5 + bins * width, bins as usize)
+            }
+            None => (min, max, if min == max { 1 } else { self.bins }),
+        }
+    }
+}
+
 impl Default for Binning {
     fn default() -> Self {
         Self { bins: 16, range: None }
@@ -241,18 +257,9 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    fn new((min, max): (f64, f64), Binning { bins, range }: Binning, dtype: DType) -> Self {
+    fn new((min, max): (f64, f64), binning: Binning, dtype: DType) -> Self {
         let scale = (-min.abs().max(max.abs()).log2().ceil().clamp(-1000.0, 1000.0)).exp2();
-        let (low, high, bins) = match range {
-            Some((low, high)) => (low, high, bins),
-            // Each bin holds as many whole numbers as the next, or the histogram would be a comb.
-            None if !dtype.is_float() && min.abs().max(max.abs()) < 1e15 => {
-                let width = ((max - min + 1.0) / bins as f64).ceil();
-                let bins = ((max - min + 1.0) / width).ceil();
-                (min - 0.5, min - 0.5 + bins * width, bins as usize)
-            }
-            None => (min, max, if min == max { 1 } else { bins }),
-        };
+        let (low, high, bins) = binning.edges((min, max), !dtype.is_float());
         Self { scale, centre: (min * scale + max * scale) / 2.0, low, high, bins, plan: None }
     }
 
