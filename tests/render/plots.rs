@@ -126,7 +126,7 @@ fn every_picture_has_an_svg_form_and_saves_as_png() {
         figure.show().get("image/svg+xml").unwrap(),
         &["<svg xmlns='http://www.w3.org/2000/svg' width='600'", ">Line<"],
     );
-    assert_eq!(saved_png(|path| figure.save(path))[0].len(), 1200);
+    assert_eq!(saved_png(|path| figure.save(path))[0].len(), 2 * (600 + 16));
 
     let pixels = saved_png(|path| y.bar_plot().size(300, 200).save(path));
     let blue = |columns: std::ops::Range<usize>| {
@@ -136,7 +136,7 @@ fn every_picture_has_an_svg_form_and_saves_as_png() {
             .filter(|&&pixel| pixel == [0x3b, 0x8b, 0xd9])
             .count()
     };
-    assert!((blue(310..600) as f64 / blue(0..310) as f64 - 3.0).abs() < 0.1, "bars keep their areas");
+    assert!((blue(326..600) as f64 / blue(0..326) as f64 - 3.0).abs() < 0.1, "bars keep their areas");
     let ink = |title: &str| {
         count(&saved_png(|path| y.plot().title(title).save(path)), |pixel| pixel == [0x7b, 0x83, 0x8e])
     };

@@ -104,7 +104,7 @@ fn draw_facets(
     let count = stack.facets().min(MAX_FACETS).min(room / (2 * FACET_BYTES)).max(1);
     let shown = facets.summary.slices_to_show(stack.facets(), count, 0..count);
     let following_axes = mosaic::columns(stack).filter(|&across| count == stack.facets() && across <= 6);
-    let across = following_axes.or(look.size.or(look.bounds).map(|_| (count as f64).sqrt().ceil() as usize));
+    let across = following_axes.or(look.size.or(look.bounds).map(|size| roomiest(stack, count, size)));
     let most_labels = room / 400;
     let (width, height) = facet_size(stack, look, count, across, most_labels);
     let (width, height) = match words.iter().map(|word| text_width(word) + 4.0).reduce(f64::max) {
@@ -211,6 +211,15 @@ pub(crate) fn png(summary: &Summary, scale: &Scale) -> Vec<u8> {
 /// How many of `count` things go in a row of at most `most`, so that rows are about as long as each other.
 pub(crate) fn balanced(count: usize, most: usize) -> usize {
     count.div_ceil(count.div_ceil(most.max(1)))
+}
+
+/// How many of `count` facets in a row make their cells largest within `size`.
+fn roomiest(stack: &Stack, count: usize, (width, height): (f64, f64)) -> usize {
+    let cell = |&across: &usize| {
+        (width / across as f64 / stack.cols as f64)
+            .min(height / count.div_ceil(across) as f64 / stack.rows as f64)
+    };
+    balanced(count, (1..=count).max_by(|a, b| cell(a).total_cmp(&cell(b))).unwrap_or(1))
 }
 
 /// The width and height of one facet on the page. `across` is how many are in a row, if that is settled.

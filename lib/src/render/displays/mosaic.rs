@@ -26,7 +26,7 @@ pub(super) fn draw(
 ) -> (Picture, Area, (usize, usize)) {
     let (stack, stored) = (&facets.matrices.stack, &facets.matrices.stored);
     let down = stack.facets() / across;
-    let (most_width, most_height) = size.unwrap_or((560.0, 560.0));
+    let (most_width, most_height) = size.unwrap_or((504.0, 504.0));
     let (most_width, most_height) =
         ((most_width / across as f64).floor(), (most_height / down as f64).floor());
     let zoom = (most_width / stack.cols as f64).min(most_height / stack.rows as f64).min(32.0);

@@ -13,11 +13,13 @@ use crate::render::draw::number::{bytes, counted, significant};
 use crate::render::draw::picture::{Anchor, Area, Picture, text_width};
 use crate::render::draw::terminal::columns;
 
-/// Of the whole picture, which a window of 800 pixels shows with little shrinking.
-const WIDTH: f64 = 520.0;
-const LANE: f64 = 30.0;
+/// Of the time axis. A window of 800 pixels shows it with little shrinking.
+const WIDTH: f64 = 430.0;
+const MARGIN: f64 = 16.0;
+/// The height of a row: its name, and under that its bars.
+const LANE: f64 = 40.0;
 const BAR: f64 = 20.0;
-const TOP: f64 = 18.0;
+const TOP: f64 = 12.0;
 /// The most spans that are listed one by one.
 const MAX_LISTED: usize = 40;
 /// Later streams share the last row.
@@ -97,13 +99,12 @@ impl Timeline {
     }
 
     fn picture(&self, names: &[String], rows: &[usize]) -> Picture {
-        let left = names.iter().map(|name| text_width(name)).fold(0.0, f64::max) + 10.0;
+        let left = MARGIN;
         let bottom = TOP + LANE * names.len() as f64;
-        let width = (WIDTH - left - 24.0).max(240.0).round();
-        let mut picture = Picture::new(left + width + 24.0, bottom + 22.0);
+        let mut picture = Picture::new(WIDTH + 2.0 * MARGIN, bottom + 22.0);
         let total = self.finished().max(self.until).as_secs_f64().clamp(1e-6, 1e9);
-        let x = |time: Duration| (left + width * time.as_secs_f64() / total).round();
-        let y = |row: usize| TOP + LANE * (row as f64 + 0.5);
+        let x = |time: Duration| (left + WIDTH * time.as_secs_f64() / total).round();
+        let y = |row: usize| TOP + LANE * (row + 1) as f64 - BAR / 2.0 - 4.0;
         let bar = |row, start, end: f64| Area {
             x: start,
             y: y(row) - BAR / 2.0,
@@ -112,11 +113,11 @@ impl Timeline {
         };
 
         for (row, name) in names.iter().enumerate() {
-            picture.text((left - 8.0, y(row)), Anchor::End, name);
-            picture.fill(bar(row, left, left + width + 1.0), "rgba(128,128,128,.08)");
+            picture.text((left, y(row) - BAR / 2.0 - 8.0), Anchor::Start, name);
+            picture.fill(bar(row, left, left + WIDTH + 1.0), "rgba(128,128,128,.08)");
         }
         picture.fill(bar(0, left, x(self.returned())), "rgba(128,128,128,.3)");
-        picture.stroke(&format!("M{left} {bottom}h{width}"));
+        picture.stroke(&format!("M{left} {bottom}h{WIDTH}"));
         let step = tick_step(total);
         for time in (0..=(total / step) as u32).map(|tick| Duration::from_secs_f64(f64::from(tick) * step)) {
             picture.stroke(&format!("M{} {bottom}v4", x(time)));
@@ -148,7 +149,7 @@ impl Timeline {
         let returned = x(self.returned());
         picture.body +=
             &format!("<path d='M{returned} {}V{bottom}' stroke='{MUTED}' stroke-dasharray='3'/>", TOP - 4.0);
-        let anchor = if returned > left + width / 2.0 { Anchor::End } else { Anchor::Start };
+        let anchor = if returned > left + WIDTH / 2.0 { Anchor::End } else { Anchor::Start };
         picture.text((returned, 6.0), anchor, "the block returns");
         picture
     }

@@ -66,8 +66,9 @@ pub(crate) fn heading(title: Option<&str>) -> String {
 
 /// Text as it was printed.
 pub(crate) fn preformatted(text: &str) -> String {
-    let style =
-        format!("margin:4px 0;background:none;white-space:pre-wrap;font-size:12px;line-height:1.4;{MONO}");
+    let style = format!(
+        "margin:4px 0;background:none;white-space:pre-wrap;word-break:normal;font-size:12px;line-height:1.4;{MONO}"
+    );
     format!("<pre style=\"{style}\">{}</pre>", escape(text))
 }
 

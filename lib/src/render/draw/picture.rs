@@ -143,7 +143,7 @@ impl Picture {
         grid
     }
 
-    fn place(&mut self, part: &Self, (x, y): (f64, f64)) {
+    pub fn place(&mut self, part: &Self, (x, y): (f64, f64)) {
         self.body += &format!("<g transform='translate({x} {y})'>{}</g>", part.body);
     }
 
@@ -159,7 +159,7 @@ impl Picture {
     pub fn block(&self, description: &str) -> String {
         // In a narrow window the picture shrinks only while its text stays legible, and then scrolls.
         let style =
-            format!("display:block;margin:6px 0 0;max-width:100%;min-width:{:.0}px", self.width * 0.8);
+            format!("display:block;margin:6px 0 0;max-width:100%;min-width:{:.0}px", self.width * 0.55);
         img(&self.svg(), description, &style)
     }
 }

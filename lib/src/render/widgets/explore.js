@@ -45,7 +45,8 @@ class Side {
 
   // The first and last elements in view.
   ends() {
-    return [this.at(0.01), this.at(this.size - 0.01)];
+    const slack = 1e-6 + this.len * 1e-14; // for rounding
+    return [Math.floor(this.start + slack), Math.ceil(this.start + this.size / this.scale - slack) - 1];
   }
 
   // The cells to ask for. They start at a multiple of their step, so that a pan keeps the same samples.

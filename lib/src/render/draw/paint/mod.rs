@@ -19,12 +19,14 @@ use outline::{Outline, Point, Transform, numbers};
 
 /// Pixels of the file for one of the picture, which keeps text sharp in print and on dense screens.
 const DENSITY: f32 = 2.0;
+const MARGIN: f64 = 8.0;
 const MAX_PIXELS: usize = 1 << 27;
 
 /// The picture on white.
-pub(crate) fn png(picture: &Picture) -> Result<Vec<u8>> {
-    let [width, height] =
-        [picture.width, picture.height].map(|side| (side.max(1.0) * f64::from(DENSITY)) as usize);
+pub(crate) fn png(drawing: &Picture) -> Result<Vec<u8>> {
+    let mut picture = Picture::new(drawing.width + 2.0 * MARGIN, drawing.height + 2.0 * MARGIN);
+    picture.place(drawing, (MARGIN, MARGIN));
+    let [width, height] = [picture.width, picture.height].map(|side| (side * f64::from(DENSITY)) as usize);
     ensure!(width * height <= MAX_PIXELS, "{width}×{height} pixels are too many; use .svg");
     let svg = picture.svg();
     let document = roxmltree::Document::parse(&svg).map_err(|error| Error::new(error.to_string()))?;
