@@ -256,9 +256,10 @@ class Viewer {
   }
 
   layOut() {
-    this.width = this.root.clientWidth;
+    // An output that is hidden, or far out of sight, has next to no width.
+    if (this.root.clientWidth > LEAST_SIDE) this.width = this.root.clientWidth;
     this.left = this.rows.axis === null ? 1 : String(this.rows.len - 1).length * 7 + 8;
-    const room = Math.max(LEAST_SIDE, (this.width || 560) - 28 - this.left);
+    const room = Math.max(LEAST_SIDE, (this.width ?? 560) - 28 - this.left);
     const whole = Math.min(HEIGHT / this.rows.len, room / this.cols.len);
     const wasWhole = this.zoom <= this.whole;
     this.whole = whole;
