@@ -81,6 +81,8 @@ impl Comparer<'_> {
         types.into_iter().find_map(|mime| match (saved.get(mime), new.get(mime)) {
             (Some(saved), Some(new)) => Some(format!("{mime}:\n{}", self.form(mime, saved, new)?)),
             (Some(_), None) => Some(format!("{mime} was saved, and is now missing")),
+            // A picture has this form beside its HTML, except in notebooks saved by 0.1.0.
+            (None, _) if mime == "image/svg+xml" && saved.contains_key("text/html") => None,
             (None, _) => Some(format!("{mime} is new")),
         })
     }

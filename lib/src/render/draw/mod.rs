@@ -4,6 +4,7 @@ pub(super) mod axis;
 pub(super) mod chart;
 pub(super) mod color;
 pub(super) mod html;
+mod marks;
 pub(super) mod number;
 pub(super) mod paint;
 pub(super) mod picture;
