@@ -62,7 +62,7 @@ fn bars_stand_on_zero_and_are_as_tall_as_their_values() {
 #[test]
 fn a_band_widens_the_axis_and_labels_that_collide_are_counted() {
     let y = Tensor::new([1.0, 2.0]);
-    let banded = y.plot().band(&(&y - 30.0), &(&y + 30.0));
+    let banded = y.plot().band(&y - 30.0, &y + 30.0);
     assert_has(&svg(&banded), &["<polygon", ">-20<"]);
     assert_eq!(json(&banded)["tensors"].as_array().unwrap().len(), 3);
     let heap = Tensor::zeros([9]);
@@ -72,7 +72,7 @@ fn a_band_widens_the_axis_and_labels_that_collide_are_counted() {
 
 #[test]
 fn overlaid_histograms_share_their_bins() {
-    let overlay = Tensor::new([0, 0, 1]).named("a").hist().with("b", &Tensor::new([1, 3])).x_label("level");
+    let overlay = Tensor::new([0, 0, 1]).named("a").hist().with("b", Tensor::new([1, 3])).x_label("level");
     assert_has(&text(&overlay), &["   a  b\n0  2  0\n1  1  1\n2  0  0\n3  0  1"]);
     assert_has(&svg(&overlay), &[">level<", ">a<", ">b<"]);
 }
