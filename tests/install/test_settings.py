@@ -1,6 +1,8 @@
-"""`:dep` under the settings that users have for cargo. test_cargo.py installs under them."""
+"""`:dep` and the build of a runtime, under the settings that users have for cargo."""
 
+import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,11 @@ SETTINGS = {
     "a build folder": {"CARGO_BUILD_BUILD_DIR": "/dev/shm/tensorbook-test-never-made"},
     "GNU ld": {"RUSTFLAGS": "-Clinker-features=-lld" if os.uname().machine == "x86_64" else ""},
     # Nightly's default.
-    "metadata apart": {"RUSTC_BOOTSTRAP": "1", "CARGO_UNSTABLE_NO_EMBED_METADATA": "true"},
+    "metadata apart": {
+        "RUSTC_BOOTSTRAP": "1",
+        "CARGO_UNSTABLE_NO_EMBED_METADATA": "true",
+        "CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT": "true",
+    },
 }
 
 
@@ -43,3 +49,18 @@ def test_default_features_may_have_its_old_spelling(kernel):
     assert (
         kernel.run(':dep mine = { path = "mine", default_features = false }\nmine::IS_LOUD').result == "false"
     )
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_runtime_builds_and_its_worker_runs(tmp_path, name):
+    """Two small crates stand for the runtime and the library, which take minutes."""
+    source, prefix = tmp_path / "source", tmp_path / "prefix"
+    write_crate(source / "tensorbook", "", "pub fn six() -> u8 { 6 }")
+    serve = 'pub fn serve() { print!("{}", tensorbook::six()) }'
+    write_crate(source / "tensorbook-runtime", 'dependencies.tensorbook.path = "../tensorbook"', serve)
+    (source / "Cargo.toml").write_text('workspace = { members = ["tensorbook-runtime"], resolver = "3" }')
+    command = ["tensorbook", "install", "--prefix", prefix, "--source", source]
+    subprocess.run(command, env={**os.environ, **SETTINGS[name]}, check=True)
+    runtime = prefix / "lib/tensorbook/runtime"
+    assert subprocess.check_output([runtime / "tensorbook-worker"], text=True) == "6"
+    assert "tensorbook" in json.loads((runtime / "runtime.json").read_text())["crates"]

@@ -15,7 +15,7 @@ use crate::jupyter::{Frontend, Language};
 /// What would be wrong, the cells that show it, and the last one's result or a word of its error.
 type Proof = (&'static str, &'static [&'static str], Result<&'static str, &'static str>);
 
-const PROOFS: [Proof; 5] = [
+const PROOFS: [Proof; 6] = [
     (
         "variables do not persist",
         &[
@@ -26,8 +26,9 @@ const PROOFS: [Proof; 5] = [
     ),
     ("a value cannot move", &["let first = vec![1, 2];", "let second = first;", "second.len()"], Ok("2")),
     ("a move goes unnoticed", &["first.len()"], Err("moved")),
-    ("a borrow loses its owner", &["let part = &second[1..]; let n = part[0];", "second[0] + n"], Ok("3")),
-    ("closures do not persist", &["let add = move |x: i32| x + n;", "add(2)"], Ok("4")),
+    ("borrows do not persist", &["let part = &second[1..];", "part[0] + second[0]"], Ok("3")),
+    ("a borrow goes unnoticed", &["drop(second);", "part[0]"], Err("borrow")),
+    ("closures do not persist", &["let step = 2; let add = |x: i32| x + step;", "add(2)"], Ok("4")),
 ];
 
 /// Fails only if cells cannot run. The rest is optional.
