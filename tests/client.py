@@ -21,7 +21,13 @@ class Cell:
     seconds: float = 0.0
 
     def of(self, kind: str) -> list[Message]:
-        return [output["content"] for output in self.outputs if output["msg_type"] == kind]
+        contents = [output["content"] for output in self.outputs if output["msg_type"] == kind]
+        return [content for content in contents if content.get("transient") not in self.compile_notices()]
+
+    def compile_notices(self) -> list[Message]:
+        """The ids of the lines that say "Compiling…", which come and go with the machine's load."""
+        contents = [output["content"] for output in self.outputs]
+        return [each["transient"] for each in contents if each.get("data") == {"text/plain": "Compiling…"}]
 
     def stream(self, name: str) -> str:
         return uncoloured("".join(part["text"] for part in self.of("stream") if part["name"] == name))

@@ -16,6 +16,9 @@ mod text;
 mod worker;
 
 // As files and not crates, so that the kernel's package needs no other.
+#[allow(dead_code)]
+#[path = "../bundled/lib/src/storage/limits.rs"]
+mod memory;
 #[path = "../bundled/kernel/runtime/src/protocol.rs"]
 pub mod protocol;
 #[path = "../bundled/lib/src/base/cache.rs"]

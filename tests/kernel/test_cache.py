@@ -61,7 +61,18 @@ def test_a_cache_that_others_can_read_is_closed(tmp_path):
 
 def test_an_idle_kernel_is_small(kernel):
     kernel.run("let a = Tensor::randn([64, 64]); a.matmul(&a).tanh()")
-    deadline = time.monotonic() + 30
-    while len(kernel.processes()) > 2 and time.monotonic() < deadline:
-        time.sleep(0.2)
-    assert sum(process.memory_info().rss for process in kernel.processes()) < 60e6
+    ours = [process for process in kernel.processes() if process.name().startswith("tensorbook")]
+    assert len(ours) == 2
+    assert sum(process.memory_info().rss for process in ours) < 60e6
+
+
+def test_a_compiler_waits_through_a_pause(kernel):
+    kernel.run(f"{time.time()}")
+    time.sleep(2)
+    assert "rustc" in [process.name() for process in kernel.processes()]
+
+
+def test_a_later_cell_links_to_a_large_function(kernel):
+    kernel.run("fn place() -> String { let mut text = String::new(); for _ in 0..1 { text.clear(); text += &format!(\"{:p}\", \"here\"); } text }")
+    # A string constant is in the library that has the function's code.
+    assert kernel.run("place()").result == kernel.run("{ place() }").result

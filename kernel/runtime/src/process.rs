@@ -19,10 +19,10 @@ use crate::{Flow, channel};
 
 static CELLS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
-/// Loads a cell. Its statics become visible to later cells, which then use them in place of their own.
-pub fn load_cell(path: &Path, exports_statics: bool) -> fn() -> Flow {
+/// Loads a cell. What it exports becomes visible to later cells: its functions, and its statics in place of theirs.
+pub fn load_cell(path: &Path, has_exports: bool) -> fn() -> Flow {
     CELLS.lock().unwrap().insert(path.to_owned());
-    let library = open(path, if exports_statics { RTLD_GLOBAL } else { RTLD_LOCAL });
+    let library = open(path, if has_exports { RTLD_GLOBAL } else { RTLD_LOCAL });
     // SAFETY: the kernel generated the entry with this signature, and compiled it with our rustc.
     *unsafe { library.get(ENTRY) }.expect("a cell exports its entry")
 }

@@ -36,7 +36,7 @@ pub enum Job {
     Run {
         library: PathBuf,
         unit: String,
-        exports_statics: bool,
+        has_exports: bool,
         has_loops: bool,
         /// The variable and the name of each binding.
         bindings: Vec<(VariableId, String)>,

@@ -77,10 +77,10 @@ fn work(jobs: Receiver<Job>) {
         // Why it stopped, if it did, is collected below.
         let _ = flow::guard(|| {
             match job {
-                Job::Run { library, unit, exports_statics, bindings, .. } => {
+                Job::Run { library, unit, has_exports, bindings, .. } => {
                     store::start_cell(bindings);
                     interrupt::set_running(unit);
-                    process::load_cell(&library, exports_statics)()?;
+                    process::load_cell(&library, has_exports)()?;
                 }
                 Job::Load { library } => process::load_dependencies(&library),
                 Job::Drop { variables } => drop_variables(variables),

@@ -32,6 +32,12 @@ pub fn variable_slot<T: 'static>(binding: usize) -> Slot<T> {
     Slot(binding, PhantomData)
 }
 
+/// The slot of a variable that the kernel knows already.
+#[inline(always)]
+pub fn earlier_slot<T: 'static>(binding: usize) -> Slot<T> {
+    Slot(binding, PhantomData)
+}
+
 /// The same slot, with lifetimes that are unrelated to the first one's.
 #[macro_export]
 macro_rules! unbounded {
@@ -103,7 +109,7 @@ impl<T> Slot<T> {
     #[inline(always)]
     pub unsafe fn copy(self) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.address().read() }
+        unsafe { std::ptr::read(store::address(self.0) as *const T) }
     }
 
     /// Moves the value out. With `keeps_handle`, a tensor variable stays as it is.

@@ -49,9 +49,9 @@ impl Erased {
         /// `closure` points to an `F` that nothing else uses or drops.
         unsafe fn call<F: FnOnce() -> Flow>(closure: *mut ()) -> Flow {
             // SAFETY: the caller's promise.
-            unsafe { closure.cast::<F>().read()() }
+            unsafe { std::ptr::read(closure as *const F)() }
         }
-        Self { call: call::<F>, captures: (&raw mut *closure).cast(), size: size_of::<F>() }
+        Self { call: call::<F>, captures: &raw mut *closure as *mut (), size: size_of::<F>() }
     }
 
     /// # Safety

@@ -9,7 +9,7 @@ use ra_ap_syntax::{AstNode, SyntaxNode};
 use super::definitions::{self, Definition, Definitions, Kind};
 use super::syntax::names::{self, Names};
 use super::syntax::tree::{Folders, ParseError, Tree};
-use super::syntax::{loops, macros};
+use super::syntax::{loading, loops, macros};
 use crate::source::Span;
 
 pub struct Cell {
@@ -69,6 +69,11 @@ impl Cell {
         }
         Ok(Self { span, folders, definitions, statements, ending })
     }
+
+    /// Whether optimising it would take far longer than running it.
+    pub fn only_loads(&self) -> bool {
+        loading::only_load(&Vec::from_iter(self.statements.iter().map(|statement| &statement.node)))
+    }
 }
 
 /// `known` has the newest macro of a name first.
@@ -106,6 +111,12 @@ impl Statement {
     /// Whether it is a last expression, whose value is the cell's.
     pub fn is_result(&self) -> bool {
         ast::Expr::can_cast(self.node.kind()) && self.node.children().all(|child| child.kind() != ATTR)
+    }
+
+    /// Whether it has several lines, or a closure that a later cell may call.
+    pub fn has_inner_lines(&self) -> bool {
+        self.node.text().contains_char('\n')
+            || self.node.descendants().any(|node| node.kind() == CLOSURE_EXPR)
     }
 
     pub fn has_loop(&self) -> bool {

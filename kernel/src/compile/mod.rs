@@ -55,12 +55,19 @@ impl Compiler {
     pub fn new(runtime: Arc<Runtime>, scratch: Arc<Scratch>) -> Result<Self> {
         let cache = Cache::open(runtime.warmed_cells())?;
         let opt_level = Self::DEFAULT_OPT_LEVEL.to_owned();
-        let recipe = Recipe { runtime, layer: None, opt_level, environment: BTreeMap::new(), scratch };
+        let recipe = Recipe {
+            runtime,
+            layer: None,
+            opt_level,
+            has_line_tables: false,
+            environment: BTreeMap::new(),
+            scratch,
+        };
         Ok(Self { recipe, cache, standby: Standby::start() })
     }
 
-    pub fn compile(&mut self, source: &str, interrupt: &Interrupt) -> Result<Compiled> {
-        let recipe = &self.recipe;
+    /// `recipe` is this compiler's, or a variant of it.
+    pub fn compile(&self, source: &str, recipe: &Recipe, interrupt: &Interrupt) -> Result<Compiled> {
         let key = digest([&recipe.identity(), source]);
         if let Some(compiled) = self.cache.get(&key) {
             return Ok(compiled);

@@ -23,10 +23,9 @@ const STDIN: &str = "/dev/stdin";
 const PRELUDE: &str = "extern crate tensorbook_runtime as __tb; use tensorbook::prelude::*;";
 
 // A type's identity depends on its crate's name, so every cell has the same one.
-// Line tables let a panic show its calls.
 // Without aligned loops, the same loop is up to 1.7 times slower in one cell than in another.
 const RUSTC_FLAGS: &str = "--crate-name=notebook --crate-type=cdylib --edition=2024 --error-format=json \
-    --json=artifacts -Cprefer-dynamic -Ccodegen-units=1 -Cembed-bitcode=no -Cdebuginfo=line-tables-only \
+    --json=artifacts -Cprefer-dynamic -Ccodegen-units=1 -Cembed-bitcode=no \
     -Cllvm-args=-align-loops=64 -Coverflow-checks=on -Cdebug-assertions=off -Aunused -Anonstandard_style -Aprivate_interfaces \
     -Aprivate_bounds -Ahidden_glob_reexports -Aunexpected_cfgs -Aambiguous_glob_reexports \
     -Amismatched_lifetime_syntaxes -Dambiguous_glob_imports -Wunused_must_use -Wunreachable_patterns";
@@ -41,6 +40,8 @@ pub struct Recipe {
     pub runtime: Arc<Runtime>,
     pub layer: Option<Arc<Layer>>,
     pub opt_level: String,
+    /// They let a panic show its calls, and add a tenth to a small cell's time.
+    pub has_line_tables: bool,
     /// Not part of the identity: a cell that reads the environment is never cached.
     pub environment: BTreeMap<String, String>,
     pub scratch: Arc<Scratch>,
@@ -49,7 +50,19 @@ pub struct Recipe {
 impl Recipe {
     pub fn identity(&self) -> String {
         let layer = self.layer.as_ref().map_or("", |layer| &layer.id);
-        digest([&self.runtime.id, layer, &self.opt_level, PRELUDE, RUSTC_FLAGS, LINKER_FLAGS])
+        digest([
+            &self.runtime.id,
+            layer,
+            &self.opt_level,
+            self.debug_info(),
+            PRELUDE,
+            RUSTC_FLAGS,
+            LINKER_FLAGS,
+        ])
+    }
+
+    fn debug_info(&self) -> &'static str {
+        if self.has_line_tables { "-Cdebuginfo=line-tables-only" } else { "-Cdebuginfo=none" }
     }
 
     fn rustc(&self, entry: Entry, folder: &TempDir) -> Result<Command> {
@@ -63,7 +76,10 @@ impl Recipe {
         let mut rustc = Command::new(self.runtime.toolchain.rustc());
         rustc.arg(if entry == Entry::Included { "root.rs" } else { STDIN }).envs(&self.environment);
         rustc.args(RUSTC_FLAGS.split_whitespace()).arg(format!("-Copt-level={}", self.opt_level));
-        rustc.args(self.runtime.flags(&built_in)).args(self.layer.iter().flat_map(|layer| layer.flags()));
+        rustc
+            .arg(self.debug_info())
+            .args(self.runtime.flags(&built_in))
+            .args(self.layer.iter().flat_map(|layer| layer.flags()));
         Ok(rustc)
     }
 }

@@ -1,14 +1,18 @@
 //! Starts the next cell's compiler while this cell's is at work.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::pipeline::{Entry, Pipeline, Recipe};
+use crate::memory;
 
-/// A waiting rustc takes more memory than all the rest of an idle kernel, so it does not wait long.
-const PATIENCE: Duration = Duration::from_millis(750);
+/// A waiting rustc takes more memory than all the rest of an idle kernel, so it waits only while someone is working.
+const PATIENCE: Duration = Duration::from_mins(5);
+/// It gives way as soon as less than this is free.
+const MEMORY_NEEDED: usize = 1 << 30;
+const MEMORY_CHECKS: Duration = Duration::from_secs(1);
 
 pub struct Standby {
     orders: Sender<Recipe>,
@@ -28,23 +32,35 @@ impl Standby {
     }
 }
 
+/// Cells with and without line tables need a compiler each.
+const VARIANTS: usize = 2;
+
 fn supply(orders: &Receiver<Recipe>, deliver: &Sender<Result<Pipeline>>) {
-    let mut waiting: Option<(String, Pipeline)> = None;
+    // Each with what it was started for, oldest first.
+    let mut waiting: Vec<(String, Pipeline)> = Vec::new();
+    let mut last_order = Instant::now();
     loop {
-        let recipe = match orders.recv_timeout(if waiting.is_some() { PATIENCE } else { Duration::MAX }) {
+        let recipe = match orders.recv_timeout(if waiting.is_empty() { Duration::MAX } else { MEMORY_CHECKS })
+        {
             Ok(recipe) => recipe,
             Err(RecvTimeoutError::Timeout) => {
-                waiting = None;
+                if last_order.elapsed() > PATIENCE
+                    || memory::available_bytes().is_some_and(|free| free < MEMORY_NEEDED)
+                {
+                    waiting.clear();
+                }
                 continue;
             }
             Err(RecvTimeoutError::Disconnected) => return,
         };
+        last_order = Instant::now();
         let start = || Pipeline::start(&recipe, Entry::Included);
         let identity = format!("{} {:?}", recipe.identity(), recipe.environment);
-        let ready =
-            waiting.take().filter(|(made_for, pipeline)| *made_for == identity && pipeline.is_intact());
-        if deliver.send(ready.map_or_else(start, |(_, pipeline)| Ok(pipeline))).is_ok() {
-            waiting = start().ok().map(|pipeline| (identity, pipeline));
+        let ready = waiting.extract_if(.., |(made_for, _)| *made_for == identity).next();
+        let ready = ready.map(|(_, pipeline)| pipeline).filter(Pipeline::is_intact);
+        if deliver.send(ready.map_or_else(start, Ok)).is_ok() {
+            waiting.extend(start().map(|pipeline| (identity, pipeline)));
+            waiting.drain(..waiting.len().saturating_sub(VARIANTS));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::failure::Failure;
 use crate::cell::{self, Cell, Findings, Loss, ParseError, Part, Plan, Setting, Unit, Variable};
-use crate::compile::{Compiled, Compiler};
+use crate::compile::{Compiled, Compiler, Recipe};
 use crate::interrupt::Interrupt;
 use crate::source::diagnostic::Diagnostic;
 use crate::source::snippet::{Message, Note};
@@ -24,7 +24,7 @@ pub struct Built {
 pub fn build(
     cell: &Cell,
     setting: &Setting,
-    compiler: &mut Compiler,
+    compiler: &Compiler,
     interrupt: &Interrupt,
 ) -> Result<Built, Failure> {
     let mut findings = Findings::default();
@@ -35,7 +35,7 @@ pub fn build(
     loop {
         let plan = Plan::new(cell, setting, &findings);
         let unit = cell::generate(cell, setting, &findings, &plan);
-        let compiled = compiler.compile(unit.code.text(), interrupt)?;
+        let compiled = compiler.compile(unit.code.text(), &recipe(cell, &unit, compiler), interrupt)?;
         if let Some(library) = compiled.library.clone() {
             return Ok(Built { findings, plan, unit, library, compiled });
         }
@@ -61,6 +61,17 @@ pub fn build(
             return Err(Failure::new(COMPILE_ERROR, &earlier_errors));
         }
     }
+}
+
+fn recipe(cell: &Cell, unit: &Unit, compiler: &Compiler) -> Recipe {
+    let mut recipe = compiler.recipe.clone();
+    // Otherwise the line of a panic is that of its statement.
+    recipe.has_line_tables =
+        unit.has_functions || cell.statements.iter().any(|statement| statement.has_inner_lines());
+    if recipe.layer.is_some() && cell.only_loads() && unit.exports.is_empty() {
+        recipe.opt_level = "0".to_owned();
+    }
+    recipe
 }
 
 /// A statement that is both run and checked has its errors twice. Those of the check are about the user's own
@@ -132,11 +143,12 @@ pub fn warnings(cell: &Cell, built: &Built) -> Vec<Message> {
 }
 
 /// The error for a cell that did not parse, in rustc's words if it has any.
-pub fn refuse(error: ParseError, rust: &Span, compiler: &mut Compiler, interrupt: &Interrupt) -> Failure {
+pub fn refuse(error: ParseError, rust: &Span, compiler: &Compiler, interrupt: &Interrupt) -> Failure {
     let mut messages = Vec::new();
     if let ParseError::Syntax(..) = error {
         let code = cell::syntax_check(rust);
-        let diagnostics = compiler.compile(code.text(), interrupt).map(|compiled| compiled.diagnostics);
+        let diagnostics =
+            compiler.compile(code.text(), &compiler.recipe, interrupt).map(|compiled| compiled.diagnostics);
         messages.extend(
             diagnostics.iter().flatten().filter(|d| d.is_error()).map(|d| Message::from_rustc(d, &code)),
         );

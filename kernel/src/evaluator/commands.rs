@@ -108,9 +108,14 @@ pub fn split(code: &str) -> (Vec<std::ops::Range<usize>>, usize) {
 }
 
 /// Runs a cell's commands, then its Rust. The last thing that it has to show is its result.
-pub fn run_cell(notebook: &mut Notebook, source: Arc<Source>, frontend: &Frontend) -> Outcome {
+pub fn run_cell(
+    notebook: &mut Notebook,
+    source: Arc<Source>,
+    frontend: &Frontend,
+    is_watched: bool,
+) -> Outcome {
     let started = Instant::now();
-    let running = Running { name: &source.name, frontend };
+    let running = Running { name: &source.name, frontend, is_watched };
     let (lines, rust_start) = split(&source.text);
     let rust = Span { range: rust_start..source.text.len(), source: source.clone() };
     let mut lines = lines.into_iter().map(|line| rust.with(line)).peekable();

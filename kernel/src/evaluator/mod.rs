@@ -110,7 +110,9 @@ impl Language for Evaluator {
         let name = number.map_or("cell".to_owned(), |number| format!("cell [{number}]"));
         let source = Arc::new(crate::source::Source { name, text: code.to_owned() });
         // A fault of ours must not cost the user the worker, and the variables in it.
-        let outcome = catch_unwind(AssertUnwindSafe(|| commands::run_cell(self.notebook(to)?, source, to)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            commands::run_cell(self.notebook(to)?, source, to, number.is_some())
+        }));
         let fault = "Tensorbook failed on this cell, which is a bug: Jupyter's log has the details";
         outcome
             .unwrap_or_else(|_| Err(Failure::text("KernelError", fault.to_owned())))

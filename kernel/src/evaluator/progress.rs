@@ -1,5 +1,8 @@
 //! A line of progress that is gone when the work is done, so that saved outputs do not depend on the cache.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
 use crate::jupyter::{Forms, Frontend, plain};
 
 pub struct Progress<'a> {
@@ -28,4 +31,20 @@ impl Drop for Progress<'_> {
             self.frontend.update_display(id, Forms::new());
         }
     }
+}
+
+/// Does some work, and says so if it takes over a second.
+pub fn if_slow<T>(frontend: &Frontend, text: &str, work: impl FnOnce() -> T) -> T {
+    let (is_working, finished) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            if finished.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+                let mut progress = Progress::new(frontend);
+                progress.show(text);
+                let _ = finished.recv();
+            }
+        });
+        let _until_done = is_working;
+        work()
+    })
 }

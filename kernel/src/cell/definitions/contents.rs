@@ -2,6 +2,7 @@
 
 use ra_ap_syntax::{AstNode, SyntaxNode, SyntaxToken, ast};
 
+use super::linking::Linkable;
 use super::statics::{self, export_name};
 use crate::cell::syntax::tree::{ParseError, Tree};
 use crate::cell::syntax::{files, names, rewrite};
@@ -12,6 +13,7 @@ use crate::source::{Code, Edit};
 pub struct Contents {
     pub tokens: Vec<SyntaxToken>,
     pub statics: usize,
+    pub linkable: Option<Linkable>,
 }
 
 impl Contents {
@@ -41,6 +43,8 @@ impl Contents {
                 edits.push(edit);
             }
         }
+        // The outermost item is the last to get here.
+        self.linkable = Linkable::of(tree, item, &edits, &self.tokens);
         let mut code = Code::default();
         code.copy(&tree.span(item), &edits);
         Ok(code)

@@ -4,6 +4,7 @@ use ra_ap_syntax::SyntaxKind::*;
 use ra_ap_syntax::{AstNode, SyntaxNode, SyntaxToken, ast};
 
 use super::contents::Contents;
+use super::linking::Linkable;
 use super::shape::{self, Shape};
 use crate::cell::syntax::macros::Binder;
 use crate::cell::syntax::names::{self, Names};
@@ -21,6 +22,7 @@ pub struct Definition {
     pub name: Option<String>,
     pub span: Span,
     pub code: Code,
+    pub linkable: Option<Linkable>,
     pub mentions: Names,
     /// A cell that mentions one of these needs it. With none, every cell does.
     pub provides: Names,
@@ -96,10 +98,11 @@ impl Definition {
     pub(super) fn new(tree: &Tree, node: &SyntaxNode, kind: Kind, title: String) -> Result<Self, ParseError> {
         let mut contents = Contents::default();
         let code = contents.read(tree, node)?;
-        let Contents { tokens, statics } = contents;
+        let Contents { tokens, statics, linkable } = contents;
         let declared = tokens.iter().filter(|token| names_nested_item(token, node));
         Ok(Self {
             code,
+            linkable,
             interface: Shape::of_interface(node, &tokens),
             comparisons: shape::derived_comparisons(&tokens),
             shape_of_statics: Shape::of_statics(&tokens).filter(|_| statics > 0),
@@ -124,6 +127,7 @@ impl Definition {
             name: None,
             span,
             code: Code::default(),
+            linkable: None,
             mentions: Names::new(),
             provides: Names::new(),
             header: Names::new(),

@@ -7,6 +7,7 @@ use ra_ap_syntax::{AstNode, SyntaxNode, TextRange};
 use super::definition::{Definition, Kind, name_of, one_line};
 use crate::cell::syntax::names::{self, Names};
 use crate::cell::syntax::tree::{ParseError, Tree};
+use crate::source::Code;
 
 pub fn from_impl(tree: &Tree, block: &ast::Impl) -> Result<Vec<Definition>, ParseError> {
     let types = block.trait_().into_iter().chain(block.self_ty());
@@ -27,11 +28,19 @@ pub fn from_impl(tree: &Tree, block: &ast::Impl) -> Result<Vec<Definition>, Pars
         let name = name_of(item.syntax());
         let title = format!("{subject}::{}", name.clone().unwrap_or_else(|| one_line(item.syntax())));
         let mut definition = Definition::new(tree, item.syntax(), Kind::Method, title)?;
-        let body = std::mem::take(&mut definition.code);
-        definition.code.copy(&tree.span_of(before_list), []);
-        definition.code.glue("{");
-        definition.code.append(&body);
-        definition.code.glue("}");
+        let in_impl = |code: &mut Code| {
+            let body = std::mem::take(code);
+            code.copy(&tree.span_of(before_list), []);
+            code.glue("{");
+            code.append(&body);
+            code.glue("}");
+        };
+        in_impl(&mut definition.code);
+        if let Some(linkable) = &mut definition.linkable {
+            in_impl(&mut linkable.exporting);
+            in_impl(&mut linkable.stub);
+            linkable.stub_mentions.extend(bounds.clone());
+        }
         definition.mentions.extend(bounds.clone());
         Ok(Definition { header: header.clone(), provides: name.into_iter().collect(), ..definition })
     };

@@ -6,6 +6,7 @@ mod fingerprint;
 mod impls;
 mod imports;
 mod items;
+mod linking;
 mod macros;
 mod shape;
 mod statics;
@@ -17,6 +18,7 @@ pub use definition::{Definition, Kind};
 pub use fingerprint::Fingerprint;
 pub use imports::ROOT_PLACEHOLDER;
 pub use items::from_item;
+pub use linking::FUNCTION_PLACEHOLDER;
 pub use macros::is_item_macro;
 pub use statics::STATIC_PLACEHOLDER;
 
@@ -105,6 +107,16 @@ impl Definitions {
 
     /// What a cell needs that mentions `names`. `is_wanted` picks some to have in any case.
     pub fn reachable(&self, names: Names, is_wanted: impl Fn(&Definition) -> bool) -> Vec<&Definition> {
+        self.reachable_through(names, is_wanted, |definition| &definition.mentions)
+    }
+
+    /// Like [`Self::reachable`], where `mentions` says what each definition needs in turn.
+    pub fn reachable_through<'a>(
+        &'a self,
+        names: Names,
+        is_wanted: impl Fn(&Definition) -> bool,
+        mentions: impl Fn(&'a Definition) -> &'a Names,
+    ) -> Vec<&'a Definition> {
         let types: HashSet<&String> =
             self.iter().filter(|d| d.kind == Kind::Type).flat_map(|d| &d.name).collect();
         let is_needed = |definition: &Definition, names: &Names| {
@@ -113,7 +125,7 @@ impl Definitions {
             is_wanted(definition)
                 || (is_mentioned && definition.header.iter().all(|n| names.contains(n) || !types.contains(n)))
         };
-        self.closure(names, is_needed, |definition| definition.mentions.iter().chain(&definition.name))
+        self.closure(names, is_needed, |definition| mentions(definition).iter().chain(&definition.name))
     }
 
     /// Identifies the statics in a definition. `dependencies` identifies the builds of the crates among some names.
@@ -121,6 +133,26 @@ impl Definitions {
         let used = self.reachable(holder.mentions.clone(), |_| false);
         let mentions = used.into_iter().chain([holder]).flat_map(|used| used.mentions.clone()).collect();
         digest([&holder.title, &holder.digest, &holder.generation.to_string(), &dependencies(&mentions)])
+    }
+
+    /// Identifies the machine code of a definition's functions: it changes with anything that they use.
+    /// `None` if that is not all in the notebook's text.
+    pub fn function_identity(
+        &self,
+        definition: &Definition,
+        dependencies: &dyn Fn(&Names) -> String,
+    ) -> Option<String> {
+        let names = definition.mentions.iter().chain(&definition.header).cloned().collect();
+        let mut used = self.reachable(names, |used| used.title == definition.title);
+        used.sort_by_key(|used| &used.title);
+        let mentions: Names = used.iter().flat_map(|used| used.mentions.iter().cloned()).collect();
+        let reads_outside =
+            mentions.iter().any(|name| name.starts_with("include") || name == "env" || name == "option_env");
+        let version =
+            |used: &Definition| format!("{} {} {}", used.title, used.digest, used.generation * used.statics);
+        let versions =
+            used.into_iter().map(version).chain([definition.title.clone(), dependencies(&mentions)]);
+        (!reads_outside).then(|| digest(versions))
     }
 
     /// Whether a definition's functions may call themselves, directly or through others.

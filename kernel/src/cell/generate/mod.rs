@@ -11,6 +11,9 @@ mod replay;
 mod run;
 mod text;
 
+use std::collections::BTreeSet;
+
+use items::Items;
 pub use text::replayable;
 
 use super::definitions::Definition;
@@ -28,6 +31,10 @@ const TRAITS: &str = "use ::__tb::{Wait as _, flow::Fallible as _};\n";
 pub struct Unit {
     pub code: Code,
     pub definitions: Vec<Definition>,
+    /// The identities of the definitions whose functions later cells can link to.
+    pub exports: BTreeSet<String>,
+    /// Whether it has the body of any of the notebook's functions.
+    pub has_functions: bool,
     /// Where each part starts in the code.
     parts: Vec<(usize, Part)>,
 }
@@ -44,8 +51,9 @@ pub enum Part {
 }
 
 impl Unit {
-    pub fn exports_statics(&self) -> bool {
-        self.definitions.iter().any(|definition| definition.statics > 0)
+    /// Whether later cells must see its symbols.
+    pub fn has_exports(&self) -> bool {
+        !self.exports.is_empty() || self.definitions.iter().any(|definition| definition.statics > 0)
     }
 
     /// The part that a diagnostic is about.
@@ -80,9 +88,9 @@ pub fn generate(cell: &Cell, setting: &Setting, findings: &Findings, plan: &Plan
     if plan.is_checked {
         writer.check_function();
     }
-    let mut code = Code::default();
-    let definitions = items::write(&mut code, cell, setting, findings, writer.mentions);
+    let Items { mut code, definitions, exports, has_functions } =
+        items::items(cell, setting, findings, writer.mentions);
     let parts = writer.parts.into_iter().map(|(start, part)| (start + code.text().len(), part)).collect();
     code.append(&writer.code);
-    Unit { code, definitions, parts }
+    Unit { code, definitions, exports, has_functions, parts }
 }

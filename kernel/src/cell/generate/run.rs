@@ -46,7 +46,7 @@ impl Writer<'_> {
             let Some(variable) = binding.earlier().filter(|_| is_used) else { continue };
             let has_name = is_nameable(&variable.type_text) && !self.findings.private.contains(&variable.id);
             let ty = if has_name { self.type_text(variable) } else { "_".to_owned() };
-            let slot = format!("let __tb_{number} = ::__tb::slot::variable_slot::<{ty}>({number});\n");
+            let slot = format!("let __tb_{number} = ::__tb::slot::earlier_slot::<{ty}>({number});\n");
             self.code.push(&slot, Origin::Type(variable.id));
             if !variable.is_tensor() {
                 self.code.glue(&format!("__tb_{number}.verify();\n"));

@@ -30,6 +30,10 @@ pub struct Setting<'a> {
     pub variables: &'a Variables,
     /// Identifies the builds of the dependencies that the definitions name.
     pub dependencies: &'a dyn Fn(&Names) -> String,
+    /// Functions that are compiled at another level have another identity.
+    pub opt_level: &'a str,
+    /// Whether the worker has the functions of the definition with this identity.
+    pub is_loaded: &'a dyn Fn(&str) -> bool,
     pub tokio: Option<Tokio>,
 }
 

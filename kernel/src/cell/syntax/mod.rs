@@ -1,6 +1,7 @@
 //! Reading and editing Rust's syntax. It knows nothing of a notebook's state.
 
 pub mod files;
+pub mod loading;
 pub mod loops;
 pub mod macros;
 pub mod names;

@@ -6,6 +6,7 @@ use super::{Notebook, Running};
 use crate::cell::{Cell, Definitions, Kind, Loss, Setting, Variable, is_cell_type, is_nameable};
 use crate::evaluator::build::{self, Built};
 use crate::evaluator::failure::Failure;
+use crate::evaluator::progress;
 use crate::protocol::VariableId;
 
 impl Notebook {
@@ -33,9 +34,19 @@ impl Notebook {
                 let builds = layer.iter().flat_map(|layer| &layer.builds);
                 builds.filter(|(name, _)| names.contains(name)).map(|(_, build)| build.as_str()).collect()
             },
+            // A cell that runs again exports again, since the cache has it in that form.
+            is_loaded: &|identity| {
+                self.exporters.get(identity).is_some_and(|exporter| exporter != cell.span.text())
+            },
+            opt_level: &self.compiler.recipe.opt_level.clone(),
             tokio: self.dependencies.tokio(),
         };
-        let built = build::build(cell, &setting, &mut self.compiler, &self.interrupt)?;
+        let build = || build::build(cell, &setting, &self.compiler, &self.interrupt);
+        let built = if running.is_watched {
+            progress::if_slow(running.frontend, "Compiling…", build)
+        } else {
+            build()
+        }?;
 
         // These come into cells unasked, so a broken one would slow every later cell.
         let is_unasked = |kind| matches!(kind, Kind::Import | Kind::Block | Kind::MacroCall);

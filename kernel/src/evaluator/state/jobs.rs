@@ -18,6 +18,7 @@ impl Notebook {
             worker.close(frontend);
         }
         self.variables = Variables::default();
+        self.exporters.clear();
     }
 
     /// Does a job that neither prints nor takes time, if there is a worker.
@@ -70,6 +71,7 @@ impl Notebook {
     /// Gives up the variables of a worker that has ended, and says so.
     pub(super) fn bury(&mut self, death: Death, running: Running) -> String {
         self.worker = None;
+        self.exporters.clear();
         let names = self.variables.lose_all(running.name);
         let cause = match death {
             Death::Killed => "was ended by a second interrupt".to_owned(),

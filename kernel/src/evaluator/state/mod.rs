@@ -5,6 +5,7 @@ mod depend;
 mod jobs;
 mod run;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -40,6 +41,8 @@ pub struct Notebook {
     pub last_error_code: Option<String>,
     /// `None` from a worker's end until the next is needed.
     worker: Option<Worker>,
+    /// For each definition whose functions the worker has, by identity: the text of the cell that exported it.
+    exporters: HashMap<String, String>,
     units: Units,
     farewell: Farewell,
 }
@@ -49,6 +52,8 @@ pub struct Notebook {
 pub struct Running<'a> {
     pub name: &'a str,
     pub frontend: &'a Frontend,
+    /// False for a tool that keeps no history, such as nbval, which would take a line of progress for output.
+    pub is_watched: bool,
 }
 
 impl Notebook {
@@ -74,6 +79,7 @@ impl Notebook {
             last_error_code: None,
             worker: Some(Worker::start(&runtime.worker(), units.clone(), &farewell)?),
             compiler: Compiler::new(Arc::new(runtime), scratch)?,
+            exporters: HashMap::new(),
             units,
             farewell,
         })
@@ -95,7 +101,7 @@ impl Notebook {
             running.frontend.notice(format!("Only the notebook's own names can be completed: {problem}."));
         }
         let cell = Cell::parse(rust.clone(), ending, &self.folder, &self.definitions)
-            .map_err(|error| build::refuse(error, rust, &mut self.compiler, &self.interrupt))?;
+            .map_err(|error| build::refuse(error, rust, &self.compiler, &self.interrupt))?;
         if cell.definitions.is_empty() && cell.statements.is_empty() {
             return Ok(None);
         }
@@ -108,7 +114,7 @@ impl Notebook {
         if cell.statements.is_empty() {
             return Ok(None);
         }
-        let report = self.run_cell(&built, running)?;
+        let report = self.run_cell(&cell, &built, running)?;
         self.drop_garbage(running)?;
         match report.stop {
             None => Ok(report.result),

@@ -1,23 +1,32 @@
 //! Runs a cell that has compiled.
 
 use super::{Notebook, Running};
-use crate::cell::{self, Run, is_nameable};
+use crate::cell::{self, Cell, Run, is_nameable};
 use crate::evaluator::build::Built;
 use crate::evaluator::failure::Failure;
-use crate::protocol::{Job, Report};
+use crate::protocol::{Job, Report, Stop};
 
 impl Notebook {
-    pub(super) fn run_cell(&mut self, built: &Built, running: Running) -> Result<Report, Failure> {
+    pub(super) fn run_cell(
+        &mut self,
+        cell: &Cell,
+        built: &Built,
+        running: Running,
+    ) -> Result<Report, Failure> {
         let Built { plan, unit, compiled, .. } = built;
         self.units.insert(compiled.unit.clone(), unit.code.clone());
         let job = Job::Run {
             library: built.library.clone(),
             unit: compiled.unit.clone(),
-            exports_statics: unit.exports_statics(),
+            has_exports: unit.has_exports(),
             has_loops: plan.statements.iter().any(|planned| planned.statement.has_loop()),
             bindings: plan.bindings.iter().map(|binding| (binding.id, binding.name.clone())).collect(),
         };
         let report = self.run(job, running)?;
+        let has_loaded = !matches!(&report.stop, Some(Stop::Panic { calls, .. }) if calls.is_empty());
+        for identity in unit.exports.iter().filter(|_| has_loaded) {
+            self.exporters.insert(identity.clone(), cell.span.text().to_owned());
+        }
 
         let values =
             report.bindings.iter().enumerate().filter_map(|(number, held)| Some((number, held.as_ref()?)));
