@@ -73,6 +73,8 @@ def test_a_compiler_waits_through_a_pause(kernel):
 
 
 def test_a_later_cell_links_to_a_large_function(kernel):
-    kernel.run("fn place() -> String { let mut text = String::new(); for _ in 0..1 { text.clear(); text += &format!(\"{:p}\", \"here\"); } text }")
+    kernel.run(
+        'fn place() -> String { let mut text = String::new(); for _ in 0..1 { text.clear(); text += &format!("{:p}", "here"); } text }'
+    )
     # A string constant is in the library that has the function's code.
     assert kernel.run("place()").result == kernel.run("{ place() }").result

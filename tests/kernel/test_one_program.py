@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass, field
 
 import pytest
+from client import Kernel
 
 ITEMS = """
 #[derive(Debug)] struct Loud(Vec<u32>);
@@ -63,7 +64,11 @@ class Program:
             use(True, f"{name} = grow({name}, {number});"),
             use(True, f"for i in 0..9 {{ {name} = grow({name}, i); if i == {number % 3} {{ PANIC }} }}"),
             use(True, lambda: self.new("loud", f"Loud({name})"), moves=True),
-            use(True, lambda: self.new("call", f"move |n: u32| {{ {name}.push(n); {name}.len() }}"), moves=True),
+            use(
+                True,
+                lambda: self.new("call", f"move |n: u32| {{ {name}.push(n); {name}.len() }}"),
+                moves=True,
+            ),
             use(False, lambda: self.new("slice", f"&{name}[1..]", shared)),
             use(False, lambda: self.new("call", f"|n: u32| {name}.len() + n as usize", shared)),
             use(False, lambda: self.new("walk", f"{name}.iter().map(|n| n + {number})", shared)),
@@ -118,6 +123,23 @@ def test_cells_print_what_rustc_prints(kernel, tmp_path, seed):
     printed = ""
     for code in cells:
         cell = kernel.execute(code)
-        assert cell.reply.get("evalue") == ("planned" if "planned" in code else None), f"{code}\n{cell.traceback}"
+        assert cell.reply.get("evalue") == ("planned" if "planned" in code else None), (
+            f"{code}\n{cell.traceback}"
+        )
         printed += cell.stream("stdout")
     assert expected and printed == expected, "\n--\n".join(cells)
+
+
+def test_a_long_cell_keeps_all_that_it_made_before_a_panic(kernel):
+    chain = "".join(f"let f{n + 1} = move |x: u8| f{n}(x) + 1;" for n in range(60))
+    assert kernel.execute(f"let f0 = |x: u8| x; {chain} panic!()").reply["ename"] == "Panic"
+    assert kernel.run("(f1(0), f60(0))").result == "(1, 60)"
+
+
+def test_a_shutdown_runs_destructors(tmp_path):
+    with Kernel(tmp_path) as kernel:
+        kernel.run(
+            'use std::io::Write; let mut log = std::io::BufWriter::new(std::fs::File::create("log")?);'
+        )
+        kernel.run('write!(log, "kept")?;')
+    assert (tmp_path / "log").read_text() == "kept"

@@ -160,6 +160,8 @@ pub fn receive<T: DeserializeOwned>(socket: &mut impl BufRead) -> io::Result<T> 
 
 /// A type as people write it: `Vec<String>` for `std::vec::Vec<std::string::String>`.
 pub fn short_type(full: &str) -> String {
+    // A path has the closures that a type is defined in.
+    let full = full.replace("{{closure}}::", "");
     let mut pieces: Vec<&str> = full.split("::").collect();
     let last = pieces.pop().unwrap_or_default();
     let in_name = |c: char| c.is_alphanumeric() || c == '_';

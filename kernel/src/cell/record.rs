@@ -149,7 +149,7 @@ impl Run<'_> {
         let Binding { id, name, is_mutable, .. } = &self.plan.bindings[number];
         let type_text = match self.types.get(&number) {
             _ if held.is_tensor => TENSOR_TYPE.to_owned(),
-            Some(public) if is_nameable(public) => public.clone(),
+            Some(public) => public.clone(),
             _ => held.type_name.replace("notebook::", ""),
         };
         let words = names::words(&type_text)
@@ -229,7 +229,7 @@ impl Run<'_> {
             .iter()
             .any(|variable| names::words(&variable.type_text).any(|word| word == "i32" || word == "f64"));
         let is_open = match has_run {
-            true => has_default_type && inputs.is_disjoint(&names) && self.can_run_again(planned),
+            true => has_default_type && inputs.is_disjoint(&names) && self.can_run_again(planned, states),
             false => !names.is_empty() && (planned.is_deferred || planned.is_declaration()),
         };
         if is_open {
@@ -237,8 +237,10 @@ impl Run<'_> {
         }
     }
 
-    fn can_run_again(&self, planned: &Planned) -> bool {
-        let is_constant = |used: &Use| !self.plan.bindings[used.binding].is_mutable && used.after.is_whole();
+    fn can_run_again(&self, planned: &Planned, states: &[Option<Variable>]) -> bool {
+        let is_constant = |used: &Use| {
+            used.after.is_whole() && states[used.binding].as_ref().is_some_and(|input| !input.can_change())
+        };
         planned
             .statement
             .as_let()

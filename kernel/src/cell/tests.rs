@@ -131,7 +131,8 @@ fn a_loop_takes_its_variables_as_locals_unless_something_points_to_them() {
         let r = &c; // c:InPlace
         for _ in 0..9 { n += r.get() + c.get(); } // n:Borrowed c:InPlace r:Borrowed
         drop(c); // c:Moved
-    "#]].assert_eq(&outline(&plan));
+    "#]]
+    .assert_eq(&outline(&plan));
 }
 
 #[test]
@@ -145,7 +146,8 @@ fn a_let_runs_again_only_while_nothing_has_changed_it() {
         let n = 1; //
         let m = n + 1; // n:InPlace
         (m, count, read) // count:InPlace read:InPlace m:InPlace
-    "#]].assert_eq(&outline(&notebook.plan("(m, count, read)", reopen).0));
+    "#]]
+    .assert_eq(&outline(&notebook.plan("(m, count, read)", reopen).0));
 }
 
 #[test]

@@ -216,7 +216,8 @@ impl Writer<'_> {
 
     fn take(&mut self, Use { binding: number, before, after, .. }: &Use) {
         let Binding { name, is_mutable, .. } = &self.plan.bindings[*number];
-        let declaration = format!("let {}{name}", if *is_mutable { "mut " } else { "" });
+        let declaration =
+            format!("let {}{name}", if *is_mutable || !after.moved_parts.is_empty() { "mut " } else { "" });
         let value = format!("unsafe {{ __tb_{number}.take({}) }}", after.has_value);
         let line = match before.has_value {
             true => format!("{declaration} = {value};\n"),

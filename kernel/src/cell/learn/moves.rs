@@ -101,8 +101,20 @@ impl Attempt<'_> {
                     None => Move::Returns(Vec::new()),
                 }
             }
+            // A closure takes the whole of a `Box`, so only a variable inside it shows which field was moved.
+            Access::InPlace | Access::Borrowed
+                if parts.is_none() && self.uses_only_fields(position, &binding.name) =>
+            {
+                Move::Returns(Vec::new())
+            }
             _ => parts.map_or(Move::Whole, Move::Parts),
         }
+    }
+
+    fn uses_only_fields(&self, position: usize, variable: &str) -> bool {
+        let mut places = places::outer_places(&self.plan.statements[position].statement.node);
+        places.retain(|place| place.variable() == variable);
+        !places.is_empty() && places.iter().all(|place| place.path != variable)
     }
 
     /// The expression that an error blames for a move, if we can see all that assigns to it.

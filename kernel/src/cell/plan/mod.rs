@@ -217,14 +217,16 @@ impl Plan {
     }
 
     fn mentions_pointers(&self, statements: &[Statement], setting: &Setting) -> bool {
-        let mentions = statements.iter().flat_map(Statement::mentions).collect();
+        let types: Vec<String> =
+            self.bindings.iter().filter_map(|binding| Some(binding.earlier()?.type_text.clone())).collect();
+        let mut mentions: Names = statements.iter().flat_map(Statement::mentions).collect();
+        mentions.extend(types.iter().flat_map(|ty| names::path_roots(ty)));
         let definitions = setting.definitions.reachable(mentions, |_| false);
         let own = statements.iter().map(|statement| statement.node.to_string());
-        let types = self.bindings.iter().filter_map(|binding| Some(binding.earlier()?.type_text.clone()));
         let mut texts =
             own.chain(types).chain(definitions.iter().map(|definition| definition.span.text().to_owned()));
         texts.any(|text| {
-            ["&raw ", "*const ", "*mut ", "ptr", "addr_of", "NonNull", ":p}"]
+            ["&raw ", "*const ", "*mut ", "ptr", "Ptr", "addr_of", "NonNull", ":p}"]
                 .iter()
                 .any(|sign| text.contains(sign))
         })
