@@ -139,7 +139,7 @@ fn a_loop_takes_its_variables_as_locals_unless_something_points_to_them() {
 fn a_let_runs_again_only_while_nothing_has_changed_it() {
     let mut notebook = Notebook::default();
     notebook.run("let n = 1; let m = n + 1; let mut count = 0; let read = input();", &["i32"; 4], |_| {});
-    notebook.run("count += 1;", &[], |_| {});
+    notebook.run("count += input();", &[], |_| {});
     let reopen =
         |findings: &mut Findings| findings.reopened.extend(["m", "count", "read"].map(str::to_owned));
     expect![[r#"

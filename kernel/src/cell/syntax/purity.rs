@@ -19,27 +19,33 @@ const CONSTRUCTORS: [&str; 10] = [
     "with_capacity",
 ];
 
+const STORES: [&str; 4] = ["insert", "push", "push_back", "push_front"];
+
 pub fn is_constructor(function: &str) -> bool {
     CONSTRUCTORS.contains(&function)
 }
 
-/// Whether code only writes out a value: literals, operators, tuples, `vec![…]`, `Some(…)` and the like.
-pub fn is_literal(code: &SyntaxNode) -> bool {
-    calls_only(code, &|_| false)
-}
-
-/// Whether code also calls constructors such as `Vec::new`, and nothing else.
+/// Whether code only writes out a value, from literals, operators, `vec![…]` and constructors such as `Vec::new`.
 /// `has_effects` takes a type's or module's name, and says whether its constructors may do more.
 pub fn only_constructs(code: &SyntaxNode, has_effects: impl Fn(&str) -> bool) -> bool {
-    calls_only(code, &is_constructor)
-        && !names::mentions(names::tokens(code).filter(|token| !is_in_closure(token, code)))
-            .iter()
-            .any(|name| has_effects(name))
+    let mentions = names::mentions(names::tokens(code).filter(|token| !is_in_closure(token, code)));
+    is_pure(code) && !mentions.iter().any(|name| has_effects(name))
 }
 
-fn calls_only(code: &SyntaxNode, is_allowed: &dyn Fn(&str) -> bool) -> bool {
-    let is_harmless = |name: &str| name.starts_with(char::is_uppercase) || is_allowed(name);
-    let is_pure = match code.kind() {
+/// Whether a statement only puts such a value into a variable, as `n += 1;` and `v.push(1);` do.
+pub fn only_stores(statement: &SyntaxNode, has_effects: impl Fn(&str) -> bool) -> bool {
+    let Some(action) = statement.first_child().filter(|_| statement.kind() == EXPR_STMT) else {
+        return false;
+    };
+    let is_storing =
+        |name: SyntaxNode| name.kind() == NAME_REF && STORES.contains(&name.to_string().as_str());
+    (action.kind() == BIN_EXPR || action.kind() == METHOD_CALL_EXPR && action.children().any(is_storing))
+        && action.children().all(|part| only_constructs(&part, &has_effects))
+}
+
+fn is_pure(code: &SyntaxNode) -> bool {
+    let is_harmless = |name: &str| name.starts_with(char::is_uppercase) || is_constructor(name);
+    let is_harmless_itself = match code.kind() {
         // Its body runs when it is called.
         CLOSURE_EXPR => return true,
         CALL_EXPR => {
@@ -53,7 +59,7 @@ fn calls_only(code: &SyntaxNode, is_allowed: &dyn Fn(&str) -> bool) -> bool {
                 .is_some_and(|name| is_harmless(name.text()))
         }
         METHOD_CALL_EXPR => {
-            code.children().any(|name| name.kind() == NAME_REF && is_allowed(&name.to_string()))
+            code.children().any(|name| name.kind() == NAME_REF && is_constructor(&name.to_string()))
         }
         MACRO_CALL => {
             ast::MacroCall::cast(code.clone()).is_some_and(|call| macros::macro_name(&call) == "vec")
@@ -70,7 +76,7 @@ fn calls_only(code: &SyntaxNode, is_allowed: &dyn Fn(&str) -> bool) -> bool {
         TRY_EXPR | AWAIT_EXPR | RETURN_EXPR | LOOP_EXPR | WHILE_EXPR | FOR_EXPR => false,
         _ => code.first_token().is_none_or(|first| first.kind() != UNSAFE_KW),
     };
-    is_pure && code.children().all(|child| calls_only(&child, is_allowed))
+    is_harmless_itself && code.children().all(|child| is_pure(&child))
 }
 
 fn is_in_closure(token: &SyntaxToken, code: &SyntaxNode) -> bool {

@@ -35,7 +35,7 @@ struct Lost {
     declaration: Option<String>,
 }
 
-/// A `let` with no effects whose types a later cell may decide. That cell runs it.
+/// A `let` with no effects whose types a later cell may decide, or a change to its variable. That cell runs it.
 #[derive(Clone)]
 pub struct Undecided {
     pub span: Span,
@@ -143,10 +143,17 @@ impl Variables {
 
     /// Records that a name has a new meaning, so that a `let` which used the old one cannot run any more.
     pub fn replace_input(&mut self, input: &str, cell: &str) {
-        let outdated = self.undecided.extract_if(.., |undecided| undecided.inputs.contains(input));
-        for name in outdated.filter(|undecided| !undecided.has_run).flat_map(|undecided| undecided.names) {
-            let loss = Loss::Undecided(input.to_owned());
-            self.lost.insert(name, Lost { loss, cell: cell.to_owned(), declaration: None });
+        let outdated: Vec<Undecided> =
+            self.undecided.extract_if(.., |undecided| undecided.inputs.contains(input)).collect();
+        for Undecided { names, has_run, .. } in outdated {
+            for name in names {
+                // The other statements that made its value cannot run again without this one.
+                self.decide(&name);
+                if !has_run {
+                    let loss = Loss::Undecided(input.to_owned());
+                    self.lost.insert(name, Lost { loss, cell: cell.to_owned(), declaration: None });
+                }
+            }
         }
     }
 

@@ -1,14 +1,15 @@
 //! What a run did to the variables.
 
+mod naming;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::definitions::{Definitions, Kind};
-use super::generate::replayable;
-use super::plan::{Access, Binding, Made, Plan, Planned, Use};
-use super::syntax::names::{self, Names};
-use super::syntax::{places, purity};
-use super::variables::{Loss, Step, TENSOR_TYPE, Undecided, Variable, Variables, is_nameable, steps_behind};
+use crate::cell::definitions::{Definitions, Kind};
+use crate::cell::generate::replayable;
+use crate::cell::plan::{Access, Binding, Made, Plan};
+use crate::cell::syntax::names::{self, Names};
+use crate::cell::variables::{Loss, Step, TENSOR_TYPE, Variable, Variables, is_nameable, steps_behind};
 use crate::protocol::{Held, VariableId};
 
 /// A cell that has run.
@@ -48,7 +49,7 @@ pub fn record(run: &Run, variables: &mut Variables) -> Vec<String> {
             variables.update(variable.clone());
         }
     }
-    (0..run.started).for_each(|position| run.rename(position, &states, variables));
+    (0..run.started).for_each(|position| run.name_variables(position, &states, variables));
 
     // A variable that was declared without a value may have had one that never reached the store.
     for (number, loss) in run.plan.statements[..run.started].iter().flat_map(|planned| &planned.ends) {
@@ -199,54 +200,6 @@ impl Run<'_> {
         if !mentions.is_empty() {
             self.definitions.add_interfaces(&mut variable.fingerprint, mentions);
         }
-    }
-
-    /// Gives a statement's variables their names, and notes which types are still open.
-    fn rename(&self, position: usize, states: &[Option<Variable>], variables: &mut Variables) {
-        let (planned, bindings) = (&self.plan.statements[position], &self.plan.bindings);
-        variables.reserve(bindings[planned.own_binding].id, planned.holds_temporaries());
-        for binding in
-            planned.uses.iter().map(|used| &bindings[used.binding]).filter(|binding| binding.is_mutable)
-        {
-            if !places::only_shows(&planned.statement.node, &binding.name) {
-                variables.decide(&binding.name);
-            }
-        }
-        let made: Vec<&Variable> =
-            planned.makes.iter().filter_map(|&number| states[number].as_ref()).collect();
-        let has_run = !made.is_empty();
-        if !has_run && !self.has_completed(position) {
-            return;
-        }
-        let names: Names = planned.makes.iter().map(|&number| bindings[number].name.clone()).collect();
-        if !planned.is_from_earlier_cell {
-            names.iter().for_each(|name| variables.replace_input(name, self.name));
-        }
-        made.iter().for_each(|&variable| variables.bind(variable.clone()));
-
-        let inputs: Names = planned.uses.iter().map(|used| bindings[used.binding].name.clone()).collect();
-        let has_default_type = made
-            .iter()
-            .any(|variable| names::words(&variable.type_text).any(|word| word == "i32" || word == "f64"));
-        let is_open = match has_run {
-            true => has_default_type && inputs.is_disjoint(&names) && self.can_run_again(planned, states),
-            false => !names.is_empty() && (planned.is_deferred || planned.is_declaration()),
-        };
-        if is_open {
-            variables.leave_undecided(Undecided { span: planned.statement.span(), names, inputs, has_run });
-        }
-    }
-
-    fn can_run_again(&self, planned: &Planned, states: &[Option<Variable>]) -> bool {
-        let is_constant = |used: &Use| {
-            used.after.is_whole() && states[used.binding].as_ref().is_some_and(|input| !input.can_change())
-        };
-        planned
-            .statement
-            .as_let()
-            .is_some_and(|declaration| declaration.ty().is_none() && declaration.initializer().is_some())
-            && purity::is_literal(&planned.statement.node)
-            && planned.uses.iter().all(is_constant)
     }
 
     /// Why a binding has no value now, if it has none, and whether the user could not have known.
