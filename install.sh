@@ -76,7 +76,7 @@ build=(
 has_std_source() { [ -d "${RUST_SRC_PATH:-}" ] || [ -d "$(rustc --print sysroot)/lib/rustlib/src/rust/library" ]; }
 if ! has_std_source && have rustup; then
     step "Fetching the source of Rust's standard library, for completion"
-    rustup component add rust-src || echo "Without it, only a notebook's own names will complete."
+    rustup component add rust-src || echo "Without it, names from std and from dependencies will not complete."
 fi
 
 if [ -n "$wheel" ]; then

@@ -6,6 +6,7 @@ pub mod compile;
 mod digest;
 pub mod evaluator;
 pub mod export;
+mod hints;
 pub mod install;
 pub mod installation;
 pub mod interrupt;

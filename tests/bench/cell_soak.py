@@ -54,11 +54,11 @@ def completion(folder: Path) -> None:
             return time.perf_counter() - start
 
         first = complete("x.res")
-        codes = ["x.t().su", "words.it", "Tensor::ra", "std::collections::Ha", "let y = wor", "words[0].to_"]
-        warm = [complete(code) for code in codes * 3][len(codes) :]
-        print(
-            f"completion: {first:.1f} s at first, then {median(warm) * 1e3:.0f} ms (slowest {max(warm) * 1e3:.0f})"
-        )
+        warm = [complete(code) for code in ["x.t().su", "Tensor::ra", "let y = wor"] * 5]
+        print(f"completion from the index: {first * 1e3:.0f} ms at first, then {median(warm) * 1e3:.0f} ms")
+        start = kernel.run(":doc Vec").seconds
+        warm = [complete(code) for code in ["words.it", "std::collections::Ha", "words[0].to_"] * 3]
+        print(f"completion by evcxr: {start:.1f} s to start, then {median(warm) * 1e3:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 //! What the kernel and the completion process say to each other.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 /// About a place in a cell, as evcxr would run it.
@@ -21,10 +19,7 @@ pub enum Topic {
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     /// Pairs of text and kind.
-    Completions {
-        replaces: Range<usize>,
-        matches: Vec<(String, String)>,
-    },
+    Completions(Vec<(String, String)>),
     Documentation {
         text: String,
         html: String,

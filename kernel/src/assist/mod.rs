@@ -1,9 +1,17 @@
-//! Completion and documentation, by evcxr, which wraps rust-analyzer.
+//! Completion and documentation.
 //!
-//! It takes seconds to start and 600 MB, so it is a process of its own that starts on first use and
-//! stops when idle.
+//! An index of the library and the notebook answers at once. The rest goes to evcxr, which wraps rust-analyzer.
+//! That takes seconds to start and 600 MB, so it is a process of its own that starts on first use and stops
+//! when idle.
 
+mod complete;
+pub mod document;
+pub mod index;
+mod locals;
 pub mod messages;
+mod site;
+mod tokens;
+mod types;
 
 use std::fs;
 use std::io::BufReader;
@@ -12,8 +20,8 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -24,30 +32,45 @@ use crate::compile::{Scratch, Toolchain};
 use crate::installation::Installation;
 use crate::interrupt::kill_group;
 use crate::protocol;
+pub use complete::{completions, documented_names};
+use index::Index;
 use messages::{Answer, Question};
+pub use site::Site;
+pub use tokens::Tokens;
+pub use types::type_of;
 
-pub const NO_STD_SOURCE: &str =
-    "completion needs the source of std: run `rustup component add rust-src`, or set RUST_SRC_PATH";
+pub const NO_STD_SOURCE: &str = "completing std and dependencies needs the source of std: run `rustup component add rust-src`, or set RUST_SRC_PATH";
 const IDLE_LIMIT: Duration = Duration::from_mins(10);
 const ANSWER_LIMIT: Duration = Duration::from_mins(2);
 
 type Order = (Question, Sender<Result<Answer>>);
 
 #[derive(Clone)]
-pub struct Assist(Sender<Order>);
+pub struct Assist {
+    orders: Sender<Order>,
+    index_file: PathBuf,
+    library: Arc<OnceLock<Index>>,
+}
 
 impl Assist {
     pub fn new(installation: Installation, toolchain: Toolchain, scratch: Arc<Scratch>) -> Self {
         let (orders, ordered) = mpsc::channel();
+        let index_file = installation.api_index();
         std::thread::spawn(move || serve(&ordered, || Server::start(&installation, &toolchain, &scratch)));
-        Self(orders)
+        Self { orders, index_file, library: Arc::default() }
     }
 
-    /// Waits for the answer, which takes seconds the first time.
-    pub fn ask(&self, question: Question) -> Result<Answer> {
+    /// The index that `install` made. Without it, only the notebook's own names are known.
+    pub fn library(&self) -> &Index {
+        let read = || serde_json::from_slice(&fs::read(&self.index_file).ok()?).ok();
+        self.library.get_or_init(|| read().unwrap_or_default())
+    }
+
+    /// Asks evcxr. `None` if it is not ready within `patience`; it then goes on getting ready.
+    pub fn ask(&self, question: Question, patience: Duration) -> Result<Option<Answer>> {
         let (reply, answer) = mpsc::channel();
-        self.0.send((question, reply))?;
-        answer.recv()?
+        self.orders.send((question, reply))?;
+        answer.recv_timeout(patience).ok().transpose()
     }
 }
 
@@ -55,7 +78,9 @@ fn serve(orders: &Receiver<Order>, start: impl Fn() -> Result<Server>) {
     let mut idle = None;
     loop {
         match orders.recv_timeout(IDLE_LIMIT) {
-            Ok((question, reply)) => {
+            Ok(order) => {
+                // Those who asked while it was busy have stopped waiting.
+                let (question, reply) = orders.try_iter().last().unwrap_or(order);
                 let answer = idle.take().map_or_else(&start, Ok).and_then(|mut server: Server| {
                     let answer = server.ask(&question)?;
                     idle = Some(server);
@@ -78,7 +103,10 @@ struct Server {
 impl Server {
     fn start(installation: &Installation, toolchain: &Toolchain, scratch: &Scratch) -> Result<Self> {
         let program = installation.assist();
-        ensure!(program.exists(), "completion was left out of this build: run ./install.sh");
+        ensure!(
+            program.exists(),
+            "completion of std and dependencies was left out of this build: run ./install.sh"
+        );
         let std_source = toolchain.std_source().context(NO_STD_SOURCE)?;
         let folder = scratch.folder()?;
         let project = make_workspace(folder.path(), installation)?;

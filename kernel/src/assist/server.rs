@@ -28,7 +28,7 @@ fn answer(context: &mut CommandContext, Question { topic, code, cursor }: &Quest
             let found = context.completions(code, *cursor)?;
             let matches =
                 found.completions.into_iter().map(|item| (item.code, item.kind.to_owned())).collect();
-            Answer::Completions { replaces: found.start_offset..found.end_offset, matches }
+            Answer::Completions(matches)
         }
         Topic::Documentation => match context.hover_at(code, *cursor)? {
             (text, _) if text == "No documentation found" => Answer::Nothing,

@@ -17,6 +17,7 @@ use crate::jupyter::{self, Forms, Frontend, plain};
 use crate::protocol::{Job, short_type};
 use crate::source::{Source, Span};
 use crate::text::Utf8Stream;
+use crate::worker::Flood;
 
 type Outcome = Result<Option<Forms>, Failure>;
 
@@ -45,8 +46,7 @@ pub const COMMANDS: &[Command] = &[
     command(":type", "EXPR", "Name the type of a variable or expression", name_type),
     command(":t", "EXPR", "Short for :type", name_type),
     command(":doc", "NAME", "Show documentation", |notebook, name, _| {
-        Ok(help::inspect(notebook, name.text(), name.text().len())()
-            .or(Some(plain("No documentation found"))))
+        Ok(Some(help::doc(notebook, name.text())))
     }),
     command(":timeit", "EXPR", "Time an expression", |notebook, expression, running| {
         notebook.evaluate(expression, Ending::Time, running)
@@ -246,8 +246,9 @@ fn shell(notebook: &Notebook, script: &str, frontend: &Frontend) -> Result<()> {
         .spawn()?;
     let status = notebook.interrupt.supervise(&mut child, |child| {
         let (mut decoder, mut buffer) = (Utf8Stream::default(), vec![0; 1 << 20]);
+        let mut flood = Flood::new(jupyter::Stdio::Stdout);
         while let Ok(count @ 1..) = output.read(&mut buffer) {
-            frontend.stream(jupyter::Stdio::Stdout, decoder.decode(&buffer[..count], false));
+            flood.print(frontend, &decoder.decode(&buffer[..count], false));
         }
         child.wait()
     })??;

@@ -10,12 +10,13 @@ use crate::source::{Span, Units};
 
 const INTERRUPTED: &str = "Interrupted";
 /// After this many, the first ones are what to fix.
-const MESSAGE_LIMIT: usize = 10;
+pub const MESSAGE_LIMIT: usize = 10;
 
 pub struct Failure {
     pub reply: ReplyError,
     /// rustc's first error code.
     pub code: Option<String>,
+    pub messages: Vec<Message>,
 }
 
 impl Failure {
@@ -27,7 +28,11 @@ impl Failure {
         }
         let evalue = messages.first().map(|first| first.text.clone()).unwrap_or_default();
         let code = messages.iter().map(|message| message.code.clone()).find(|code| !code.is_empty());
-        Self { reply: ReplyError { ename: name.to_owned(), evalue, traceback }, code }
+        Self {
+            reply: ReplyError { ename: name.to_owned(), evalue, traceback },
+            code,
+            messages: messages.to_vec(),
+        }
     }
 
     pub fn text(name: &str, text: String) -> Self {

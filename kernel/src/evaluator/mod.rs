@@ -111,7 +111,9 @@ impl Language for Evaluator {
         let source = Arc::new(crate::source::Source { name, text: code.to_owned() });
         // A fault of ours must not cost the user the worker, and the variables in it.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            commands::run_cell(self.notebook(to)?, source, to, number.is_some())
+            let notebook = self.notebook(to)?;
+            let outcome = commands::run_cell(notebook, source, to, number.is_some());
+            outcome.map_err(|failure| help::add_hints(notebook, failure))
         }));
         let fault = "Tensorbook failed on this cell, which is a bug: Jupyter's log has the details";
         outcome

@@ -88,8 +88,10 @@ pub fn install(options: Options, bundled: &Dir) -> Result<()> {
     }
     replace(&installation.source(), &unpacked)?;
     source::unpack(bundled, &unpacked)?;
-    source::remove_private_methods(&unpacked)?;
+    source::remove_private_members(&unpacked)?;
     replace(&installation.outline(), &unpacked)?;
+    let index = crate::assist::index::of_library(&installation.source().join("lib/src"))?;
+    fs::write(installation.api_index(), serde_json::to_vec(&index)?)?;
 
     let program = std::env::current_exe()?;
     if program.with_file_name(ASSIST).exists() {

@@ -9,8 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use include_dir::Dir;
-use ra_ap_syntax::ast::{self, HasVisibility};
-use ra_ap_syntax::{AstNode, Edition, SourceFile};
+use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxNode, ast};
 use walkdir::WalkDir;
 
 const MEMBERS: [&str; 4] = ["lib", "lib/derive", "lib/numerics", "kernel/runtime"];
@@ -28,26 +27,36 @@ pub fn unpack(bundled: &Dir, folder: &Path) -> Result<()> {
     Ok(fs::write(path, manifest.to_string())?)
 }
 
-/// evcxr offers every method that it finds, also those that a cell cannot call.
-pub fn remove_private_methods(folder: &Path) -> Result<()> {
+/// evcxr offers every method and field that it finds, also those that a cell cannot use.
+pub fn remove_private_members(folder: &Path) -> Result<()> {
     for entry in WalkDir::new(folder) {
         let path = entry?.into_path();
         if path.extension().is_some_and(|extension| extension == "rs") {
-            fs::write(&path, without_private_methods(fs::read_to_string(&path)?))?;
+            fs::write(&path, without_private_members(fs::read_to_string(&path)?))?;
         }
     }
     Ok(())
 }
 
-fn without_private_methods(mut text: String) -> String {
+fn without_private_members(mut text: String) -> String {
     let file = SourceFile::parse(&text, Edition::Edition2024).syntax_node();
     let blocks = file.children().filter_map(ast::Impl::cast).filter(|block| block.trait_().is_none());
     let methods =
         blocks.filter_map(|block| block.assoc_item_list()).flat_map(|list| list.syntax().children());
-    let is_private =
-        |method: &ast::Fn| method.visibility().is_none_or(|given| given.syntax().text() != "pub");
-    for method in Vec::from_iter(methods.filter_map(ast::Fn::cast).filter(is_private)).iter().rev() {
-        text.replace_range(Range::<usize>::from(method.syntax().text_range()), "");
+    let fields =
+        file.children().filter_map(ast::Struct::cast).filter_map(|definition| definition.field_list());
+    let fields = fields.flat_map(|list| list.syntax().children());
+    let is_private = |member: &SyntaxNode| {
+        member.children().find_map(ast::Visibility::cast).is_none_or(|given| given.syntax().text() != "pub")
+    };
+    let mut private: Vec<Range<usize>> = Vec::new();
+    for member in methods.filter(|member| ast::Fn::can_cast(member.kind())).chain(fields).filter(is_private) {
+        let range = Range::<usize>::from(member.text_range());
+        private.push(range.start..range.end + usize::from(text[range.end..].starts_with(',')));
+    }
+    private.sort_by_key(|range| range.start);
+    for range in private.into_iter().rev() {
+        text.replace_range(range, "");
     }
     text
 }

@@ -5,7 +5,7 @@
 //! PREFIX/share/jupyter/kernels/tensorbook/    the kernelspec
 //! PREFIX/lib/tensorbook/runtime               a link to the folder of the current runtime
 //! PREFIX/lib/tensorbook/source/               to rebuild after a Rust update
-//! PREFIX/lib/tensorbook/outline/              the same without private methods, for completion
+//! PREFIX/lib/tensorbook/outline/              the same without private members, and its index, for completion
 //! PREFIX/lib/tensorbook/tensorbook-assist
 //! PREFIX/lib/tensorbook/shared                marks an installation for all users
 //! PREFIX/lib/tensorbook/wheel                 marks one that pip manages. Its prefix is a Python environment
@@ -61,6 +61,10 @@ impl Installation {
 
     pub fn outline(&self) -> PathBuf {
         self.home().join("outline")
+    }
+
+    pub fn api_index(&self) -> PathBuf {
+        self.outline().join("index.json")
     }
 
     pub fn assist(&self) -> PathBuf {

@@ -9,6 +9,7 @@ use super::diagnostic::{Diagnostic, Mark};
 use super::{Code, Origin, Span};
 
 /// A message about some places.
+#[derive(Clone)]
 pub struct Message {
     pub is_error: bool,
     /// Such as `E0308`. May be empty.
@@ -19,7 +20,7 @@ pub struct Message {
     pub notes: Vec<Note>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Note {
     pub is_help: bool,
     pub text: String,

@@ -2,6 +2,7 @@
 
 mod comms;
 mod farewell;
+mod flood;
 mod printed;
 mod pump;
 
@@ -22,6 +23,7 @@ use crate::jupyter::Frontend;
 use crate::protocol::{self, Command, Job, Report, Stop};
 use crate::source::Units;
 pub use farewell::Farewell;
+pub use flood::Flood;
 use pump::{News, Pump, Target};
 
 /// How long an interrupted cell may take to stop before the user is told.

@@ -17,6 +17,7 @@ use jupyter_protocol::InputRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::comms::OpenComms;
+use super::flood::Flood;
 use super::printed::{Piece, Printed};
 use crate::jupyter::{Frontend, Stdio};
 use crate::protocol::{self, Command, Event, Forms, Report};
@@ -25,6 +26,8 @@ use crate::text::Utf8Stream;
 
 /// Text is held this long, so that a loop of prints makes few messages.
 const BATCH: Duration = Duration::from_millis(30);
+/// Or until there are this many bytes of it.
+const MAX_BATCH: usize = 1 << 20;
 
 /// Text that a widget holds back is cut after about this many bytes.
 const MAX_HELD: usize = 1 << 16;
@@ -51,6 +54,9 @@ pub struct Pump {
     /// Keeps this worker's display ids apart from those of earlier workers in the same notebook.
     display_prefix: String,
     printed: Printed,
+    /// Of stdout and stderr, since a job last started or ended.
+    floods: [Flood; 2],
+    was_running: bool,
     prompt: Option<InputRequest>,
     /// What `evcxr_display` has printed, once the last expression is being shown.
     result: Option<Forms>,
@@ -76,6 +82,8 @@ impl Pump {
             news,
             display_prefix: uuid::Uuid::new_v4().to_string(),
             printed: Printed::default(),
+            floods: [Stdio::Stdout, Stdio::Stderr].map(Flood::new),
+            was_running: false,
             prompt: None,
             result: None,
             comms: OpenComms::default(),
@@ -87,13 +95,14 @@ impl Pump {
     pub fn run(mut self) {
         while self.step().is_ok() {}
         self.publish_text(true);
+        self.floods.iter_mut().for_each(Flood::restart);
     }
 
     fn step(&mut self) -> Result<()> {
         let mut due = None;
         loop {
             let wait = due.map(|due: Instant| due.saturating_duration_since(Instant::now()));
-            if wait == Some(Duration::ZERO) {
+            if wait == Some(Duration::ZERO) || self.stdout.bytes.len() + self.stderr.bytes.len() > MAX_BATCH {
                 self.publish_text(false);
                 return Ok(());
             }
@@ -101,7 +110,9 @@ impl Pump {
                 let event = protocol::receive(&mut self.events)?;
                 return self.handle(event);
             }
-            due.get_or_insert_with(|| Instant::now() + BATCH);
+            due.get_or_insert_with(|| {
+                Instant::now() + self.floods.iter().map(Flood::pause).fold(BATCH, Duration::max)
+            });
         }
     }
 
@@ -123,6 +134,10 @@ impl Pump {
 
     fn handle(&mut self, event: Event) -> Result<()> {
         self.publish_text(matches!(event, Event::Done(_) | Event::HoldPrinted(_)));
+        if matches!(event, Event::Done(_) | Event::ClearOutput { .. }) {
+            self.floods.iter_mut().for_each(Flood::restart);
+            self.was_running &= !matches!(event, Event::Done(_));
+        }
         let mut target = self.target.lock().unwrap();
         let mut answer = None;
         match (event, &target.frontend) {
@@ -174,9 +189,13 @@ impl Pump {
             // Only a worker that fails to start prints before its first job.
             return eprint!("{stdout}{stderr}");
         };
+        if !self.was_running && self.target.lock().unwrap().is_running {
+            self.was_running = true;
+            self.floods.iter_mut().for_each(Flood::restart);
+        }
         for piece in pieces {
             match (piece, &mut self.result) {
-                (Piece::Text(text), _) => frontend.stream(Stdio::Stdout, self.units.translate(&text)),
+                (Piece::Text(text), _) => self.floods[0].print(&frontend, &self.units.translate(&text)),
                 (Piece::Prompt(request), _) => self.prompt = Some(request),
                 (Piece::Content(mime, content), Some(result))
                     if result.iter().all(|(seen, _)| *seen != mime) =>
@@ -191,7 +210,7 @@ impl Pump {
             }
         }
         if !stderr.is_empty() {
-            frontend.stream(Stdio::Stderr, self.units.translate(&stderr));
+            self.floods[1].print(&frontend, &self.units.translate(&stderr));
         }
     }
 }

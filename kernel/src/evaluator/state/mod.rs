@@ -98,7 +98,9 @@ impl Notebook {
         if let Some(problem) = self.assist_problem.get()
             && !std::mem::replace(&mut self.has_told_assist_problem, true)
         {
-            running.frontend.notice(format!("Only the notebook's own names can be completed: {problem}."));
+            running.frontend.notice(format!(
+                "Only the library and the notebook's own names can be completed: {problem}."
+            ));
         }
         let cell = Cell::parse(rust.clone(), ending, &self.folder, &self.definitions)
             .map_err(|error| build::refuse(error, rust, &self.compiler, &self.interrupt))?;
