@@ -29,9 +29,27 @@ fn parts_are_views() {
 }
 
 #[test]
+fn lists_and_masks_move_whole_elements() {
+    for (dtype, len) in [(DType::C64, 4), (DType::C128, 4), (DType::C128, 9000)] {
+        let z = Tensor::complex(Tensor::arange(len), Tensor::arange(len) * -2).to(dtype);
+        z.index_put_(s![[0, -1]], Complex::new(7.0, 8.0));
+        z.index_put_(s![&z.real().eq(1)], 5);
+        z.index_add_(0, Tensor::new([2]), z.narrow(0, 0, 1).clone());
+        assert_eq!(z.index(s![[-1, 1, 2]]).view_as_real().to_vec::<i64>(), [7, 8, 5, 0, 9, 4]);
+        assert_eq!(z.index(s![&z.ne(0)]), z);
+        assert_eq!(z.repeat_interleave(2, 0).slice(s![1..;2]), z);
+        assert_eq!(z.count_nonzero().item::<i32>(), len);
+        assert_eq!(z.narrow(0, 0, 2).cumprod(0).view_as_real().to_vec::<i64>(), [7, 8, 35, 40]);
+    }
+}
+
+#[test]
 fn no_imaginary_part_is_dropped_in_silence() {
     let z = Tensor::new([Complex::new(1.0, 2.0)]);
-    let mistakes: [fn(&Tensor); 10] = [
+    let mistakes: [fn(&Tensor); 13] = [
+        |z| _ = z.median(),
+        |z| _ = z.unique(),
+        |z| _ = z.cummax(0),
         |z| _ = z.to(DType::F64),
         |z| _ = z.to_vec::<f64>(),
         |z| _ = z.item::<f64>(),
@@ -62,6 +80,8 @@ fn extreme_values_do_not_overflow_on_the_way() {
         (Tensor::new(1e300), Tensor::new([Complex::new(-4.0, 0.0), Complex::new(-4.0, -0.0)]));
     Tensor::stack([huge.asinh(), huge.acosh()], 0).assert_close(Tensor::new([691.468_675_078_773_6; 2]));
     assert_eq!(edges.sqrt().imag().to_vec::<f64>(), [2.0, -2.0]);
+    let gapped = Tensor::new([Complex::new(1.0, f64::NAN), Complex::new(2.0, 3.0)]);
+    assert_eq!(gapped.nanmean().item::<Complex<f64>>(), Complex::new(2.0, 3.0));
     assert_eq!(huge.round_decimals(20), huge);
     assert_eq!(
         Tensor::new([15, 25, -35, i64::MAX - 4]).round_decimals(-1).to_vec::<i64>(),

@@ -198,7 +198,7 @@ fn next_bits<N: Number>(x: N, target: N, unsigned: N, infinity: N) -> N {
 }
 
 #[inline(always)]
-fn hypot<N: Number>(a: N, b: N) -> N {
+pub(crate) fn hypot<N: Number>(a: N, b: N) -> N {
     let (large, infinity) = (maximum(a.abs(), b.abs()), N::constant(f64::INFINITY));
     // Between these the squares fit in an f32. Not scaling there keeps whole results exact.
     let fits = N::constant(1e-15).lt(large) * large.lt(N::constant(1e15));

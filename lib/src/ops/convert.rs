@@ -49,6 +49,10 @@ impl Tensor {
     fn try_converted(&self, dtype: DType, device: Device) -> Result<Self> {
         if dtype == DType::Bool && self.dtype().is_complex() {
             Ok(self.ne(0))
+        } else if dtype.is_complex()
+            && let Some(complex) = super::complex::from_real(self, dtype)?
+        {
+            Ok(complex.record_copy("to", self))
         } else if dtype != self.dtype() {
             Ok(self.copy_as(self.layout().compact(), dtype)?.record_copy("to", self))
         } else if device != self.device() {

@@ -221,7 +221,9 @@ impl Tensor {
         let output = Self::allocate(Layout::contiguous(&shape)?, to, Device::Cpu)?;
         if output.numel() > 0 {
             let (rows, array) = (output.numel() / len, output.operand().array());
-            self.packed_as(from)?.with_bytes(|input| numerics::run_transforms(job, rows, input, array))??;
+            self.detach()
+                .try_to(from)?
+                .with_bytes(|input| numerics::run_transforms(job, rows, input, array))??;
         }
         Ok(output)
     }

@@ -48,7 +48,7 @@ fn elementwise() {
 #[test]
 fn arithmetic() {
     let rows = rows! { [a, b, c]
-        z(a, b) + z(c, a); z(a, b) - c; z(a, b) * z(c, a); z(a, b) / (z(c, a) + 3); c * z(a, b); z(a, b) / (c + 2);
+        z(a, b) + z(c, a); z(a, b) + z(a, c); z(a, b) - c; z(a, b) * z(c, a); z(a, b) / (z(c, a) + 3); c * z(a, b); z(a, b) / (c + 2);
         2.0 / (z(a, b) + 2); (z(a, b) + 2).pow(z(c, a)); (z(a, b) + 2).pow(-1.5);
         z(a, b).pow(3); (z(a, b) + 2).sign() => "(z(a, b) + 2).sgn()";
         z(a, b).mul_(z(c, a)); z(a, b).add_(c);

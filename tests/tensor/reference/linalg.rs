@@ -94,6 +94,7 @@ fn oblong_matrices() {
 fn products_and_norms() {
     let rows = rows! { [a, b]
         a.cross(b, -1) => "LA.cross(a, b)";
+        a.detach().contiguous().cross(a.detach().flip(0).contiguous(), 1) => "LA.cross(a, a.flip(0)).detach()";
         a.kron(b) => "a.contiguous().kron(b.contiguous())";
         a.select(0, 0).kron(b) => "a[0].contiguous().kron(b.contiguous())";
         a.diag(); b.select(0, 0).diag(); a.diag_embed(-1);

@@ -18,7 +18,8 @@ pub fn apply(op: &'static str, formula: &'static Formula, args: &[Arg], dtype: D
     };
     let z = |at| converted(at, dtype);
     let is = |other: &Formula| std::ptr::eq(formula, other);
-    let is_real = |at: usize| !args[at].dtype().is_complex();
+    let is_real_number =
+        |at: usize| !args[at].dtype().is_complex() && args[at].tensor().is_none_or(|x| x.numel() == 1);
     // These treat both parts alike, so they run on the pairs as they lie.
     let on_pairs = |args: &[Tensor]| {
         Tensor::apply(op, formula, &args.iter().map(Tensor::arg).collect::<Vec<_>>()).view_as_complex()
@@ -30,11 +31,16 @@ pub fn apply(op: &'static str, formula: &'static Formula, args: &[Arg], dtype: D
         Tensor::apply(op, formula, &parts.iter().map(Tensor::arg).collect::<Vec<_>>())
     };
     match () {
+        _ if is(&ADD)
+            && let Some(sum) = fused::add(op, &z(0), &z(1)) =>
+        {
+            sum
+        }
         _ if is(&ADD) || is(&SUB) => on_pairs(&[pairs(0), pairs(1)]),
         _ if is(&NEG) || is(&ROUND) => on_pairs(&[pairs(0)]),
         _ if is(&WHERE) => on_pairs(&[converted(0, DType::Bool).unsqueeze(-1), pairs(1), pairs(2)]),
-        _ if (is(&MUL) || is(&DIV)) && is_real(1) => on_pairs(&[pairs(0), factor(1)]),
-        _ if is(&MUL) && is_real(0) => on_pairs(&[pairs(1), factor(0)]),
+        _ if (is(&MUL) || is(&DIV)) && is_real_number(1) => on_pairs(&[pairs(0), factor(1)]),
+        _ if is(&MUL) && is_real_number(0) => on_pairs(&[pairs(1), factor(0)]),
         _ if is(&MUL) => multiply(op, &z(0), &z(1)),
         _ if is(&SQUARE) => multiply(op, &z(0), &z(0)),
         _ if is(&CUBE) => z(0).square() * z(0),
@@ -43,11 +49,18 @@ pub fn apply(op: &'static str, formula: &'static Formula, args: &[Arg], dtype: D
         _ if is(&RSQRT) => 1 / z(0).sqrt(),
         _ if is(&POW) => power(&z(0), &z(1)),
         _ if is(&LERP) => z(0) + (z(1) - z(0)) * z(2),
+        _ if is(&ABS)
+            && let Some(size) = fused::abs(op, &z(0)) =>
+        {
+            size
+        }
         _ if is(&ABS) => Tensor::apply(op, &HYPOT, &[z(0).real().arg(), z(0).imag().arg()]),
         _ if is(&SIGN) => z(0) / f::nonzero(&z(0).abs()),
         _ if is(&LOG2) => z(0).log() * LOG2_E,
         _ if is(&LOG10) => z(0).log() * LOG10_E,
         _ if is(&SIGMOID) => 1 / ((-z(0)).exp() + 1),
+        _ if is(&UNLESS_NAN) => z(0).isnan().where_(z(1), z(0)),
+        _ if is(&IS_NUMBER) => (!z(0).isnan()).to(dtype.to_real()),
         _ if is(&EQ) || is(&ISFINITE) => on_parts(Tensor::real) & on_parts(Tensor::imag),
         _ if is(&NE) || is(&ISNAN) || is(&ISINF) => on_parts(Tensor::real) | on_parts(Tensor::imag),
         _ => match FUNCTIONS.iter().find(|(known, _)| is(known)) {

@@ -3,12 +3,32 @@
 use crate::base::error::OrPanic;
 use crate::base::parallel;
 use crate::base::simd::simd;
-use crate::formula::Float;
+use crate::formula::{Float, Lane, Number, table};
 use crate::layout::broadcast_shapes;
-use crate::{Complex, DType, Device, Stored, Tensor};
+use crate::{Complex, DType, Device, Result, Stored, Tensor};
 
 /// How many elements are worth handing to another thread.
 const GRAIN: usize = 1 << 14;
+
+pub fn add(op: &str, z: &Tensor, w: &Tensor) -> Option<Tensor> {
+    #[inline(always)]
+    fn sum<T: Float>(z: Complex<T>, w: Complex<T>) -> Complex<T> {
+        Complex::new(z.re + w.re, z.im + w.im)
+    }
+    // A broadcast is quicker as real pairs, which copy nothing.
+    (z.dims() == w.dims()).then(|| combine(op, z, w, sum, sum))?
+}
+
+pub fn abs(op: &str, z: &Tensor) -> Option<Tensor> {
+    #[inline(always)]
+    fn size<T: Copy>(z: Complex<T>, _: Complex<T>) -> T
+    where
+        Lane<T>: Number,
+    {
+        table::hypot::<Lane<T>>(Lane(z.re), Lane(z.im)).0
+    }
+    combine(op, z, z, size, size)
+}
 
 pub fn multiply(op: &str, z: &Tensor, w: &Tensor) -> Option<Tensor> {
     #[inline(always)]
@@ -33,6 +53,19 @@ pub fn conj(z: &Tensor) -> Option<Tensor> {
     combine("conj", z, z, |z, _| Complex::new(z.re, -z.im), |z, _| Complex::new(z.re, -z.im))
 }
 
+/// Real values as the complex `dtype`. This is not recorded.
+pub fn from_real(x: &Tensor, dtype: DType) -> Result<Option<Tensor>> {
+    if x.device() != Device::Cpu || x.dtype() != dtype.to_real() || !x.is_contiguous() {
+        return Ok(None);
+    }
+    let z = x.blank(x.dims(), dtype)?;
+    match dtype {
+        DType::C64 => zip(&z, x, x, |re: f32, _| Complex::new(re, 0.0)),
+        _ => zip(&z, x, x, |re: f64, _| Complex::new(re, 0.0)),
+    }
+    Ok(Some(z))
+}
+
 /// Fills the new tensor `z` from its parts, and says whether it did.
 pub fn interleave(z: &Tensor, re: &Tensor, im: &Tensor) -> bool {
     let is_dense =
@@ -48,12 +81,12 @@ pub fn interleave(z: &Tensor, re: &Tensor, im: &Tensor) -> bool {
 }
 
 #[track_caller]
-fn combine(
+fn combine<S: Stored, D: Stored>(
     op: &str,
     z: &Tensor,
     w: &Tensor,
-    single: impl Fn(Complex<f32>, Complex<f32>) -> Complex<f32> + Sync,
-    double: impl Fn(Complex<f64>, Complex<f64>) -> Complex<f64> + Sync,
+    single: impl Fn(Complex<f32>, Complex<f32>) -> S + Sync,
+    double: impl Fn(Complex<f64>, Complex<f64>) -> D + Sync,
 ) -> Option<Tensor> {
     if z.device() != Device::Cpu || z.is_recorded() || w.is_recorded() {
         return None;
@@ -63,7 +96,7 @@ fn combine(
         true => z.shallow_clone(),
         false => z.expand(&*shape).contiguous(),
     };
-    let result = z.blank(&shape, z.dtype()).or_panic(op);
+    let result = z.blank(&shape, if z.dtype() == DType::C64 { S::DTYPE } else { D::DTYPE }).or_panic(op);
     match z.dtype() {
         DType::C64 => zip(&result, &packed(z), &packed(w), single),
         _ => zip(&result, &packed(z), &packed(w), double),

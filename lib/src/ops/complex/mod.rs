@@ -8,6 +8,7 @@ mod functions;
 mod fused;
 
 pub(super) use arithmetic::apply;
+pub(super) use fused::from_real;
 
 use super::Operand;
 use super::apply::common_shape;

@@ -128,8 +128,9 @@ impl Runs {
             target.raw_storage().write(|bytes| copy(&mut bytes[target.offset() * size..])).ok()
         };
         match values {
-            Arg::Scalar(value) if run == size && size <= 8 && value.fits(target.dtype()) => {
-                let element = value.encode(target.dtype()).to_ne_bytes();
+            Arg::Scalar(value) if run == size && value.fits(target.dtype()) => {
+                let mut element = [0; 16];
+                value.write(&mut element[..size], target.dtype());
                 write(&mut |to| copy_runs(to, &element, size, numbers.clone().map(|number| (number, 0))))
             }
             // The storages are locked one after the other, so this goes through a buffer.

@@ -1,11 +1,16 @@
 //! Diagonals, the products beyond `matmul`, and covariance.
 
 use crate::base::error::OrPanic;
+use crate::base::parallel;
+use crate::formula::Float;
 use crate::formula::table::MUL;
 use crate::layout::{Dims, Int, Ints, axis_set, dims, list};
 use crate::ops::Operand;
 use crate::ops::reduce::Over;
 use crate::{DType, Scalar, Tensor};
+
+/// The two other components, for each component of a cross product.
+const CROSSED: [(usize, usize); 3] = [(1, 2), (2, 0), (0, 1)];
 
 impl Tensor {
     /// The sum of the diagonal of each matrix.
@@ -70,8 +75,17 @@ impl Tensor {
     fn crossed(&self, other: &Self, dim: isize) -> Self {
         let (pair, len) = self.lined_up("cross", other, dim);
         assert!(len == 3, "cross: axis {dim} of shape {:?} has size {len}, not 3", self.dims());
+        let is_plain =
+            |x: &Self| x.can_fuse() && !x.is_recorded() && x.layout().is_contiguous_as(self.dims());
+        if is_plain(self) && is_plain(other) && self.axis("cross", dim) + 1 == self.ndim() {
+            match (self.dtype(), other.dtype()) {
+                (DType::F32, DType::F32) => return cross_rows::<f32>(self, other),
+                (DType::F64, DType::F64) => return cross_rows::<f64>(self, other),
+                _ => {}
+            }
+        }
         let [a, b] = pair.map(|vectors| [0, 1, 2].map(|at| vectors.select(dim, at).contiguous()));
-        Self::stack([(1, 2), (2, 0), (0, 1)].map(|(i, j)| &a[i] * &b[j] - &a[j] * &b[i]), dim)
+        Self::stack(CROSSED.map(|(i, j)| &a[i] * &b[j] - &a[j] * &b[i]), dim)
     }
 
     /// Both tensors with as many axes, and the size that both must have along `dim`.
@@ -180,4 +194,20 @@ impl Tensor {
         let centered = &rows - rows.mean_keepdim(1);
         centered.product(op, &centered.mh()) / rows.size(1).saturating_sub(correction) as f64
     }
+}
+
+/// The cross products of contiguous rows on the CPU, in one pass.
+#[track_caller]
+fn cross_rows<T: Float>(a: &Tensor, b: &Tensor) -> Tensor {
+    let products = a.blank(a.dims(), T::DTYPE).or_panic("cross");
+    let fill = |products: &mut [T], a: &[T], b: &[T]| {
+        let (a, b) = (a.as_chunks::<3>().0, b.as_chunks::<3>().0);
+        parallel::for_chunks(products.as_chunks_mut().0, 1 << 13, &|start, products| {
+            for ((product, a), b) in products.iter_mut().zip(&a[start..]).zip(&b[start..]) {
+                *product = CROSSED.map(|(i, j)| a[i] * b[j] - a[j] * b[i]);
+            }
+        });
+    };
+    a.with_slice(|a| b.with_slice(|b| products.with_slice_mut(|products| fill(products, a, b))));
+    products
 }

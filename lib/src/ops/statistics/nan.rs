@@ -34,7 +34,7 @@ impl Tensor {
     #[track_caller]
     fn nansum_over(&self, over: Over) -> Self {
         if !self.dtype().is_float() {
-            return self.sum_over(over);
+            return self.unless_nan(over.op, 0.0).sum_over(over);
         }
         Self::sum_of(over, &table::UNLESS_NAN, &[self.arg(), 0.arg()], 1.0)
     }
@@ -46,7 +46,7 @@ impl Tensor {
 
     #[track_caller]
     fn unless_nan(&self, op: &'static str, stand_in: f64) -> Self {
-        if !self.dtype().is_float() {
+        if !self.dtype().is_inexact() {
             return self.shallow_clone();
         }
         Self::apply(op, &table::UNLESS_NAN, &[self.arg(), stand_in.arg()])

@@ -17,7 +17,7 @@ impl Tensor {
     fn running_products(&self, dim: isize) -> Self {
         const OP: &str = "cumprod";
         let ((axis, lines), dtype) = (self.lines(OP, dim), self.total_dtype());
-        if self.is_on_host() && !self.is_recorded() {
+        if self.is_on_host() && !self.is_recorded() && !dtype.is_complex() {
             let products = with_ordered!(dtype.compute(), T => self.read_as(OP, |input: &[T]| {
                 Self::written(OP, self.dims(), |output| series::cumprod(output, input, lines))
             }));
