@@ -27,8 +27,8 @@ unsafe extern "Rust" {
 
 /// About how many multiplications are worth handing to another thread.
 const GRAIN: usize = 1 << 16;
-/// From this many multiplications on, one matrix is shared among threads.
-const THREADED: usize = 1 << 24;
+/// From this many multiplications on, one matrix is shared among threads. Up to 1,024 rows, one is quicker than two.
+const THREADED: usize = 1 << 32;
 
 /// The memory of a dense CPU array, cut into equal pieces.
 struct Pieces {
