@@ -156,7 +156,7 @@ fn groups_show_and_record_every_member() {
 #[test]
 fn complex_numbers_show_their_size_and_phase() {
     let z = Tensor::new([Complex::new(3f32, 4.0), Complex::new(0.0, -0.5)]);
-    assert_has(&text(&z), &["c64 [2]", "size:", "max 5", "[3.0+4.0i, 0.0-0.5i]"]);
+    assert_has(&text(&z), &["c64 [2]", "abs: min 0.5, max 5", "[3.0+4.0i, 0.0-0.5i]"]);
     assert_has(&html(&z), &["[0] = 3.0+4.0i, size 5, phase 53.13°", "3.0+4.0i&nbsp;↗", "0.0-0.5i&nbsp;↓"]);
     assert_ne!(json(&z), json(&z.conj()));
 
@@ -165,6 +165,6 @@ fn complex_numbers_show_their_size_and_phase() {
     assert_has(&html(&large), &["alt=\"size\"", "alt=\"phase in degrees\""]);
     assert_ne!(json(&large), json(&large.conj()));
     assert_has(&text(&large.diff_with(&large.conj())), &["3,999 of 4,000 elements differ"]);
-    assert_has(&text(&large.hist()), &["size:"]);
+    assert_has(&text(&large.hist()), &["abs: min"]);
     assert_has(&text(&z.explain()), &["3.0+4.0i"]);
 }

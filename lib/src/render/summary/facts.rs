@@ -168,7 +168,7 @@ impl Summary {
             ["min", "max", "mean", "std"].into_iter().zip(finite.spelled()).collect()
         };
         if self.tensor().dtype().is_complex() {
-            facts.insert(0, ("", "size:".into()));
+            facts[0].0 = if finite.min == finite.max { "abs" } else { "abs: min" };
         }
         if self.source.is_sample() {
             facts.push(("in an even sample of", grouped(self.source.len())));
