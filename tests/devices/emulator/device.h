@@ -25,7 +25,7 @@ unsigned __shfl_xor_sync(unsigned mask, unsigned value, int distance);
     extern "C" float name##f(float __VA_OPT__(, float));
 MATHS(fabs) MATHS(floor) MATHS(ceil) MATHS(rint) MATHS(trunc) MATHS(sqrt) MATHS(exp) MATHS(expm1) MATHS(tanh)
 MATHS(erf) MATHS(log) MATHS(log2) MATHS(log10) MATHS(log1p) MATHS(sin) MATHS(cos) MATHS(tan)
-MATHS(fmod, 2) MATHS(pow, 2) MATHS(atan2, 2)
+MATHS(fmod, 2) MATHS(pow, 2) MATHS(atan2, 2) MATHS(copysign, 2)
 
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return __uint128_t(a) * b >> 64; }
 inline void __threadfence_system() {}
