@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 import venv
 import zipfile
 from pathlib import Path
@@ -66,13 +67,20 @@ def test_pip_installs_it_and_it_moves_and_uninstalls(wheel, tmp_path, monkeypatc
     (tmp_path / "mine/Cargo.toml").write_text('package = { name = "mine", version = "1.0.0" }')
     (tmp_path / "mine/src/lib.rs").write_text("pub fn six() -> u8 { 6 }")
     (tmp_path / "mine/build.rs").write_text("fn main() {}")
-    with Kernel(tmp_path, env=user) as kernel:
+    # With the crates that cargo has fetched already.
+    cargo_home = os.environ.get("CARGO_HOME", str(Path.home() / ".cargo"))
+    with Kernel(tmp_path, env={**user, "CARGO_HOME": cargo_home}) as kernel:
         assert "<table" in kernel.run("Tensor::eye(2)").data["text/html"]
         # The builder's Rust is still on this machine, and must play no part.
         mapped = {part.path for process in kernel.processes() for part in process.memory_maps()}
         assert {path.startswith(str(prefix)) for path in mapped if "libstd-" in path} == {True}
         assert kernel.run("!command -v python3").stream("stdout").strip() == str(prefix / "bin/python3")
         assert "needs a C compiler" in kernel.execute(":dep ./mine").traceback
+        # Only rust-analyzer knows this one, and it takes a while to start.
+        deadline = time.monotonic() + 120
+        while not kernel.collect(kernel.client.complete("std::net::Ipv4Addr::LOCALH")).reply["matches"]:
+            assert time.monotonic() < deadline, kernel.run("1").stream("stderr")
+            time.sleep(0.5)
     with Kernel(tmp_path, env={**user, "PATH": "/usr/bin:/bin"}) as kernel:
         assert kernel.run(":dep ./mine\nmine::six()").result == "6"
 

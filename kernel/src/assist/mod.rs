@@ -16,6 +16,7 @@ mod types;
 use std::fs;
 use std::io::BufReader;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -116,6 +117,8 @@ impl Server {
         let path = std::env::join_paths(
             [toolchain.sysroot.join("bin")].into_iter().chain(std::env::split_paths(&path)),
         )?;
+        let has_cc = std::env::split_paths(&path).any(|programs| programs.join("cc").exists());
+        let linking = if has_cc { None } else { Some(link_without_cc(folder.path(), toolchain)?) };
         let process = Command::new(program)
             .envs([
                 ("EVCXR_TMPDIR", &project),
@@ -123,6 +126,7 @@ impl Server {
                 ("RUST_SRC_PATH", &std_source),
             ])
             .env("PATH", path)
+            .envs(linking.into_iter().flatten())
             // evcxr loads one library as it starts, whose relative path to std is wrong after it has been moved.
             .env("LD_LIBRARY_PATH", toolchain.shared_std.parent().context("a file has a folder")?)
             .current_dir(&project)
@@ -147,6 +151,20 @@ fn make_workspace(folder: &Path, installation: &Installation) -> Result<PathBuf>
     let project = folder.join("project");
     fs::create_dir(&project)?;
     Ok(project)
+}
+
+/// The environment in which evcxr links its one library by LLD alone, since a wheel's user may have no C compiler.
+/// The system's libraries stand as empty files: the process that loads it has them already.
+fn link_without_cc(folder: &Path, toolchain: &Toolchain) -> Result<[(String, PathBuf); 2]> {
+    for library in ["c", "dl", "gcc_s", "m", "pthread", "rt", "util"] {
+        fs::write(folder.join(format!("lib{library}.so")), "")?;
+    }
+    // rustc tells the kind of a linker by its name.
+    let script = folder.join("rust-lld");
+    fs::write(&script, "#!/bin/sh\nexec \"$TENSORBOOK_LINKER\" \"$@\" -L \"${0%/*}\"\n")?;
+    fs::set_permissions(&script, PermissionsExt::from_mode(0o700))?;
+    let variable = format!("CARGO_TARGET_{}_LINKER", toolchain.host.to_uppercase().replace('-', "_"));
+    Ok([(variable, script), ("TENSORBOOK_LINKER".to_owned(), toolchain.linker.clone())])
 }
 
 impl Drop for Server {
