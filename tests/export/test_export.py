@@ -82,7 +82,7 @@ def exported(tmp_path_factory):
 
     # Other people's crates are built already, and ours need not be fast.
     cargo = ["--quiet", "--offline", "--release", "--target-dir", ROOT / "target"]
-    for package in ["tensorbook", "habits"]:
+    for package in ["tensorbook", "tensorbook-numerics", "habits"]:
         cargo += ["--config", f"profile.release.package.{package}.opt-level = 0"]
     built = subprocess.run(
         ["cargo", "build", *cargo], cwd=project, check=False, capture_output=True, text=True

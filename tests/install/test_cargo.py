@@ -77,7 +77,8 @@ def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
         "build.build-dir = 'elsewhere'",
     ]
     settings.append("profile.release.package.tensorbook-numerics.opt-level = 0")
-    (tmp_path / ".cargo/config.toml").write_text("\n".join([QUICK.format("tensorbook"), *settings]))
+    settings += [QUICK.format("tensorbook"), QUICK.format("tensorbook-numerics")]
+    (tmp_path / ".cargo/config.toml").write_text("\n".join(settings))
     run(programs / "bin/tensorbook", "install", "--target-dir", ROOT / "target/unpacked")
     assert not (tmp_path / "elsewhere").exists()
     shutil.rmtree(programs)
