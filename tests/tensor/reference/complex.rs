@@ -60,6 +60,9 @@ fn arithmetic() {
         z(a, b).t().contiguous(); z(a, b).flip([0, 1]).clone(); z(a, b).t().reshape([-1]); z(a, b).roll(2, 1); z(a, b).tril(0);
         z(a, b).index_select(1, Tensor::new([4, 0, 4]).to(a.device())) => "z(a, b)[:, [4, 0, 4]]";
         z(a, b).masked_select(a.gt(0));
+        z(a, b).cumprod(1); z(a, b).diff(1) => "z(a, b).diff()";
+        z(a, b).detach().index_put(a.gt(0), 1) => "z(a, b).detach().masked_fill(a > 0, 1)";
+        z(a, b).detach().masked_fill(a.gt(0), f64::NAN).nansum() => "z(a, b).detach()[a <= 0].sum()";
         Tensor::cat([z(a, b), x(a)], 0) => "torch.cat([z(a, b), z(a, a).real])";
         x(a).narrow(1, 1, 2).view_as_complex() => "z(a[:, 1], a[:, 2])";
     };

@@ -28,6 +28,16 @@ struct Row {
 
 /// Checks each row on each set of inputs: `f32` in every layout, and each other dtype in some.
 fn check(rows: &[Row], input_sets: &[&[Input]]) {
+    check_dtypes(rows, input_sets, &DType::REAL);
+}
+
+/// As [`check`], for ops that are composed of others. CUDA would compile each of those again for every dtype.
+fn check_composed(rows: &[Row], input_sets: &[&[Input]]) {
+    let is_cuda = matches!(crate::device(), Device::Cuda(_));
+    check_dtypes(rows, input_sets, if is_cuda { &[DType::F32, DType::I64] } else { &DType::REAL });
+}
+
+fn check_dtypes(rows: &[Row], input_sets: &[&[Input]], dtypes: &[DType]) {
     let (mut failures, has_specials) = (Vec::new(), std::env::var_os("TENSORBOOK_TEST_FINITE").is_none());
     for row in rows {
         let (mut rng, mut compared) = (Rng::with_seed(7), 0);
@@ -35,7 +45,8 @@ fn check(rows: &[Row], input_sets: &[&[Input]]) {
             let singles = ARRANGEMENTS.map(|arrangement| (DType::F32, Some(arrangement), false));
             let others = DType::REAL.map(|dtype| (dtype, None, false));
             let specials = [DType::F16, DType::F32, DType::F64].map(|dtype| (dtype, None, has_specials));
-            for (dtype, arrangement, special) in singles.into_iter().chain(others).chain(specials) {
+            let cases = singles.into_iter().chain(others).chain(specials);
+            for (dtype, arrangement, special) in cases.filter(|case| dtypes.contains(&case.0)) {
                 let arrangements: Vec<Arrangement> = (0..inputs.len())
                     .map(|at| arrangement.filter(|_| at == 0).unwrap_or(ARRANGEMENTS[rng.usize(..6)]))
                     .collect();

@@ -5,7 +5,7 @@ use tensorbook::prelude::*;
 use tensorbook::subscript::{Entry, List, Plain};
 
 use super::inputs::Input::*;
-use super::{ARRANGEMENTS, check, oracle, rows};
+use super::{ARRANGEMENTS, check_composed, oracle, rows};
 use crate::assert_refused;
 
 #[test]
@@ -23,9 +23,9 @@ fn subscripts() {
         a.take(b - 2); a.take_along_dim(b.unsqueeze(0).narrow(2, 0, 1).transpose(1, 2), 2);
         (b * 7).unravel_index([2, 3, 4]) => "torch.stack(torch.unravel_index(b * 7, (2, 3, 4)), -1)";
     };
-    check(&rows, &[&[Any(&[3, 4, 3]), Below(3, &[5, 2]), Mask(&[3, 4])]]);
+    check_composed(&rows, &[&[Any(&[3, 4, 3]), Below(3, &[5, 2]), Mask(&[3, 4])]]);
     let empty = rows! { [a, b] a.index(s![b]) => "a[b]"; a.index(s![b, b]) => "a[b, b]"; a.index_put(s![b], 1) => "a"; };
-    check(&empty, &[&[Any(&[3, 2]), Below(2, &[0])]]);
+    check_composed(&empty, &[&[Any(&[3, 2]), Below(2, &[0])]]);
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn scatters() {
         a.detach().scatter_reduce_with(0, b, c.detach(), "amax", false)
             => "a.detach().scatter_reduce(0, b, c.detach(), 'amax', include_self=False)";
     };
-    check(&rows, &[&[Any(&[4, 3]), Below(3, &[4, 3]), Any(&[4, 3])]]);
+    check_composed(&rows, &[&[Any(&[4, 3]), Below(3, &[4, 3]), Any(&[4, 3])]]);
 }
 
 /// A subscript of every kind of entry, and the same in Python.

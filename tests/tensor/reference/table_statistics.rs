@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tensorbook::prelude::*;
 
 use super::inputs::Input::*;
-use super::{ARRANGEMENTS, check, compare, rows};
+use super::{ARRANGEMENTS, check_composed, compare, rows};
 
 /// The tensor as `f64` in which the values above 1 are missing.
 fn with_gaps(tensor: &Tensor) -> Tensor {
@@ -27,9 +27,9 @@ fn order_statistics() {
         a.detach().median_dim([0, 2]).to(DType::F32) => "from_numpy(lambda x: np.median(x, (0, 2)), a).float()";
         with_gaps(a).detach().nanmedian_dim(1) => "from_numpy(lambda x: np.nanmedian(x, 1), with_gaps(a))";
     };
-    check(&rows, &[&[Any(&[3, 4, 5])], &[Any(&[2, 19, 1])], &[Any(&[2, 0, 3])]]);
+    check_composed(&rows, &[&[Any(&[3, 4, 5])], &[Any(&[2, 19, 1])], &[Any(&[2, 0, 3])]]);
     let modes = rows! { [a] a.detach().mode_dim(-1) => "a.detach().mode(-1).values"; a.mode().detach() => "a.detach().flatten().mode().values"; };
-    check(&modes, &[&[Below(4, &[3, 20])]]);
+    check_composed(&modes, &[&[Below(4, &[3, 20])]]);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn reductions_that_skip_nan() {
         a.nanargmin_dim(1) => "from_numpy(lambda x: np.nanargmin(x, 1), a)";
         a.count_nonzero_dim(0) => "a.count_nonzero(0)";
     };
-    check(&rows, &[&[Any(&[3, 17])], &[Any(&[0, 2])]]);
+    check_composed(&rows, &[&[Any(&[3, 17])], &[Any(&[0, 2])]]);
 }
 
 #[test]
@@ -65,7 +65,10 @@ fn sets_and_searches() {
         b.sort(0).0.searchsorted(0.5) => "from_numpy(lambda b: np.sort(b).searchsorted(0.5), b)";
         a.argsort_descending(0) => "a.argsort(dim=0, descending=True, stable=True)";
     };
-    check(&rows, &[&[Any(&[9, 3]), Any(&[21])], &[Any(&[2, 0]), Any(&[3])], &[Any(&[1, 2]), Any(&[0])]]);
+    check_composed(
+        &rows,
+        &[&[Any(&[9, 3]), Any(&[21])], &[Any(&[2, 0]), Any(&[3])], &[Any(&[1, 2]), Any(&[0])]],
+    );
 }
 
 #[test]
@@ -78,7 +81,7 @@ fn counts() {
         a.to(DType::F64).clamp(-9, 9).histogram(7) => "from_numpy(lambda x: np.histogram(x[x == x].clip(-9, 9), 7), a)";
         a.repeat_interleave(b, 0); a.repeat_interleave(3, -1); b.outer(b).repeat_interleave(b % 2, 1);
     };
-    check(&rows, &[&[Any(&[40]), Below(6, &[40])], &[Any(&[0]), Below(6, &[0])]]);
+    check_composed(&rows, &[&[Any(&[40]), Below(6, &[40])], &[Any(&[0]), Below(6, &[0])]]);
 }
 
 #[test]
@@ -86,7 +89,7 @@ fn running_values() {
     let rows = rows! { [a]
         a.cummax(0); a.cummin(-1); a.cumprod(0); a.cumprod(-1); a.diff(-1) => "a.diff(dim=-1)";
     };
-    check(&rows, &[&[Any(&[3, 5])], &[Any(&[])], &[Any(&[2, 0])]]);
+    check_composed(&rows, &[&[Any(&[3, 5])], &[Any(&[])], &[Any(&[2, 0])]]);
 }
 
 #[test]
@@ -101,7 +104,7 @@ fn arrangements() {
         a.rearrange("... w -> w (...)", []) => "a.flatten(0, 1).T";
         a.detach().map(|x: f64| (x * x).min(2.0) as f32) => "(a.detach().double() ** 2).fmin(torch.tensor(2)).float()";
     };
-    check(&rows, &[&[Any(&[3, 4, 2])], &[Any(&[3, 4, 0])]]);
+    check_composed(&rows, &[&[Any(&[3, 4, 2])], &[Any(&[3, 4, 0])]]);
     let constructors = rows! { []
         Tensor::logspace(-1, 2, 4) => "torch.logspace(-1, 2, 4)";
         Tensor::eye_with(2, 4, 1) => "torch.tensor(np.eye(2, 4, 1)).float()";

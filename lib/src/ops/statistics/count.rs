@@ -127,7 +127,8 @@ impl Tensor {
     fn binned(&self, bins: isize, range: Option<[f64; 2]>) -> (Self, Self) {
         const OP: &str = "histogram";
         assert!((1..=i32::MAX as isize).contains(&bins), "{OP}: there cannot be {bins} bins");
-        let (bins, values) = (bins as usize, self.detach().to(self.between_dtype().compute()));
+        let (bins, values) =
+            (bins as usize, self.detach().try_to(self.between_dtype().compute()).or_panic(OP));
         let [low, high] = range.unwrap_or_else(|| values.range_of_numbers());
         assert!(
             low <= high && (high - low).is_finite(),

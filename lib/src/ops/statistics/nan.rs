@@ -77,7 +77,7 @@ impl Tensor {
     /// In `f64`, where no square of an `f32` overflows.
     #[track_caller]
     fn wide_nanvar(&self, over: Over) -> Self {
-        let x = self.to(DType::F64);
+        let x = self.try_to(DType::F64).or_panic(over.op);
         let count = x.numbers_over(over.keeping());
         let mean = x.nansum_over(over.keeping()) / count.clamp_min(1);
         let filled = Self::apply(over.op, &table::UNLESS_NAN, &[x.arg(), mean.arg()]);
