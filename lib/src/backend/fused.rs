@@ -11,7 +11,8 @@ pub(crate) enum Fused {
     Standardize(RowNorm),
     /// `[output, input, gradient]`: the gradient of the input of `Standardize` without weights.
     StandardizeSlope(RowNorm),
-    /// `[result, the other two in the order of Part]`: one part of a convolution.
+    /// `[result, the other two in the order of Part]`: one part of a convolution. For an `F32` output, the
+    /// other two may be `BF16`.
     Conv(Conv, Part),
     /// `[output, input]`: the largest value of each window.
     MaxPool(Windows),

@@ -6,7 +6,7 @@ use crate::base::error::OrPanic;
 use crate::layout::Ints;
 use crate::ops::argument::check_devices;
 use crate::ops::record::{input, pause_recording};
-use crate::{OptionalTensor, Result, Tensor, s};
+use crate::{DType, OptionalTensor, Result, Tensor, s};
 
 /// Which convolution a caller asked for.
 #[derive(Clone, Copy)]
@@ -184,17 +184,25 @@ impl Tensor {
              group(s): it reads {reads} channels, and the groups must share its first axis equally"
         );
         let dtype = self.dtype().promote(weight.dtype());
-        let images = self.as_images(axes).to(dtype.compute());
-        let weight = weight.as_images(axes).to(dtype.compute());
+        let can_fuse = self.can_fuse() && dtype.is_float() && weight.numel() > 0;
+        // With single taps it is a plain product, which converts half precision in cache.
+        let is_half_product = dtype.size() == 2
+            && dtype.is_float()
+            && !is_transposed
+            && groups == 1
+            && weights[2..].iter().all(|&size| size == 1);
+        let compute = if can_fuse || is_half_product { dtype } else { dtype.compute() };
+        let (images, weight) = (self.as_images(axes).to(compute), weight.as_images(axes).to(compute));
         let conv =
             Conv { batch: images.dims()[0], groups, inputs: weights[1], outputs: split / groups, windows };
-        let output = match (images.can_fuse() && dtype.is_float() && weight.numel() > 0, is_transposed) {
+        let output = match (can_fuse && !is_half_product, is_transposed) {
             (true, false) => fused(op, conv, Part::Output, [&images, &weight]),
             (true, true) => fused(op, conv, Part::Input, [&weight, &images]),
             (false, false) => composed(op, conv, &images, &weight),
             (false, true) => composed_transpose(op, conv, &images, &weight),
         };
-        output.with_bias(op, bias, writes, 2).to(dtype).with_axes_of(self, axes)
+        let bias = bias.map(|bias| bias.to(output.dtype().promote(bias.dtype())));
+        output.with_bias(op, bias.as_ref(), writes, 2).to(dtype).with_axes_of(self, axes)
     }
 }
 
@@ -258,6 +266,8 @@ fn launch(conv: Conv, part: Part, [first, second]: [&Tensor; 2]) -> Result<Tenso
         Part::Weight => &[groups * outputs, inputs, down.kernel, across.kernel],
         Part::Output => &[batch, groups * outputs, down.output, across.output],
     };
-    let (dtype, kernel) = (first.dtype(), Kernel::Fused(Fused::Conv(conv, part)));
-    first.blank(shape, dtype)?.written_by(&kernel, &[&first.packed_as(dtype)?, &second.packed_as(dtype)?])
+    let (compute, kernel) = (first.dtype().compute(), Kernel::Fused(Fused::Conv(conv, part)));
+    let stays_bf16 = part == Part::Output && [first.dtype(), second.dtype()] == [DType::BF16; 2];
+    let dtype = if stays_bf16 { DType::BF16 } else { compute };
+    first.blank(shape, compute)?.written_by(&kernel, &[&first.packed_as(dtype)?, &second.packed_as(dtype)?])
 }

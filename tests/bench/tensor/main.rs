@@ -5,6 +5,7 @@
 
 mod arrays;
 mod linalg;
+mod networks;
 mod rows;
 
 extern crate tensorbook_numerics;
@@ -77,10 +78,14 @@ struct Bench {
 }
 
 impl Bench {
+    fn wants(&self, name: &str) -> bool {
+        self.words.iter().all(|word| word.split(',').any(|choice| name.contains(choice)))
+    }
+
     /// Times one row. An empty expression means that the peer has no such op.
     fn row(&mut self, group: &str, name: &str, set_up: &str, theirs: [&str; 2], ours: &mut dyn FnMut()) {
         let name = format!("{group}: {name}");
-        if !self.words.iter().all(|word| word.split(',').any(|choice| name.contains(choice))) {
+        if !self.wants(&name) {
             return;
         }
         let took = seconds(ours);
@@ -106,6 +111,7 @@ fn main() {
     // The peers' imports must not run beside a timing.
     bench.peers.iter_mut().flatten().for_each(|peer| _ = peer.seconds("", "0"));
     rows::run(&mut bench);
+    networks::run(&mut bench);
     arrays::run(&mut bench);
     linalg::run(&mut bench);
     for (group, ratios) in &bench.ratios {

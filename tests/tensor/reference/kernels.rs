@@ -71,16 +71,23 @@ fn convolutions_of_many_sizes() {
     for number in 0..60 {
         let groups = [1, 1, rng.usize(2..5)][number % 3];
         let [inputs, outputs] = if number % 4 == 0 { [1, 1] } else { [rng.usize(1..6), rng.usize(1..15)] };
-        let [kernel, stride, dilation] = [5, 4, 3].map(|end| [(); 2].map(|()| rng.usize(1..end)));
+        let [mut kernel, mut stride, mut dilation] = [5, 4, 3].map(|end| [(); 2].map(|()| rng.usize(1..end)));
+        if number % 8 == 4 {
+            // The depthwise windows that have loops of their own.
+            let (size, step) = [(3, 1), (3, 2), (5, 1), (7, 1)][number / 8 % 4];
+            (kernel, stride, dilation) = ([size; 2], [step; 2], [1; 2]);
+        }
         let padding = [(); 2].map(|()| rng.usize(..4));
         let size = |axis: usize, extra: usize| dilation[axis] * (kernel[axis] - 1) + 1 + extra;
-        let shape = [rng.usize(1..4), groups * inputs, size(0, rng.usize(..12)), size(1, rng.usize(..40))];
+        let shape = [rng.usize(1..4), groups * inputs, size(0, rng.usize(..20)), size(1, rng.usize(..40))];
         let dtype = if number % 5 == 0 { DType::F64 } else { DType::F32 };
         let weight = integers(&[groups * outputs, inputs, kernel[0], kernel[1]], rng).to(dtype);
         let theirs = format!("F.conv2d(a, b, None, {stride:?}, {padding:?}, {dilation:?}, {groups})");
-        compare(&[integers(&shape, rng).to(dtype), weight], &theirs, 0.0, |x| {
-            x[0].conv2d_with(&x[1], None, stride, padding, dilation, groups)
-        });
+        let ours = |x: &[Tensor]| x[0].conv2d_with(&x[1], None, stride, padding, dilation, groups);
+        let inputs = [integers(&shape, rng).to(dtype), weight];
+        compare(&inputs, &theirs, 0.0, ours);
+        let halves = inputs.each_ref().map(|input| input.to(DType::BF16));
+        assert!(ours(&halves) == ours(&inputs).to(DType::BF16), "{theirs} on bf16 {shape:?}");
     }
     // Several bands, several chunks of channels, and outputs that are shared between threads.
     for (shape, outputs) in [([2, 3, 70, 150], 4), ([3, 170, 13, 13], 3), ([1, 40, 19, 19], 70)] {

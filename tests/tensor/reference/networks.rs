@@ -1,5 +1,7 @@
 //! The rows of the table for convolution, pooling, batch norm and attention.
 
+use tensorbook::s;
+
 use super::inputs::Input::{self, *};
 use super::{check, rows};
 
@@ -8,6 +10,7 @@ fn images() {
     let convolutions = rows! { [a, b, c]
         a.conv2d(b, c, 1, 0) => "F.conv2d(a, b, c)";
         a.conv2d(b, None, 1, 1) => "F.conv2d(a, b, None, 1, 1)";
+        a.conv2d(&b.slice(s![.., .., ..1, ..1]), c, 2, 0) => "F.conv2d(a, b[:, :, :1, :1], c, 2)";
         a.conv2d(b, None, 1, 2) => "F.conv2d(a, b, None, 1, 2)";
         a.conv2d(b, c, [2, 3], [4, 1]) => "F.conv2d(a, b, c, (2, 3), (4, 1))";
         a.conv2d_with(&b.narrow(1, 0, 2), c, 1, 2, 2, 2) => "F.conv2d(a, b[:, :2], c, 1, 2, 2, 2)";

@@ -58,6 +58,16 @@ impl Prefetcher {
         Self { lines_per_step: if lines == 0 { 0 } else { lines.div_ceil(steps.max(1)) }, ..self }
     }
 
+    #[inline]
+    pub fn lines_per_step(self, lines_per_step: usize) -> Self {
+        Self { lines_per_step, ..self }
+    }
+
+    /// Asks for all the rest now.
+    pub fn finish(self) {
+        self.lines_per_step(usize::MAX).step();
+    }
+
     #[inline(always)]
     pub fn step(&mut self) {
         for _ in 0..self.lines_per_step {

@@ -298,6 +298,7 @@ fn copy_matrices<V: Vector>(target: ViewMut<V::Element, 4>, source: View<V::Elem
                     (1, 1, _) => copy_rows::<V, 1>(to, from, rows, cols),
                     (1, 2, _) => copy_rows::<V, 2>(to, from, rows, cols),
                     (1, _, 1) if rows > 1 => copy_transposed::<V>(to, from, rows, cols),
+                    (2, 1, _) => spread_rows::<V>(to, from, rows, cols),
                     _ => super::strided::copy_each(to, from, 0..rows, 0..cols),
                 }
             }
@@ -338,6 +339,28 @@ unsafe fn copy_rows<V: Vector, const STRIDE: usize>(
                 values = values.deinterleave(second)[0];
             }
             values.store_first(to.add(last), cols - last);
+        }
+    }
+}
+
+/// Copies dense rows to every other place of the target's rows.
+///
+/// # Safety
+/// Both grids must be valid for the size, and must not overlap.
+#[inline(always)]
+unsafe fn spread_rows<V: Vector>(
+    target: Grid<V::Element>,
+    source: Grid<V::Element>,
+    rows: usize,
+    cols: usize,
+) {
+    for row in 0..rows {
+        for part in pieces(cols, V::LANES) {
+            // SAFETY: the part is within the row.
+            unsafe {
+                V::load_first(source.at(row, part.start), part.len())
+                    .store_spread(target.at(row, part.start), part.len())
+            };
         }
     }
 }

@@ -37,6 +37,14 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
             }
             Fused::StandardizeSlope(norm) => rows::standardize_slope(output(), input(1), input(2), norm),
             Fused::Updates(_) => unreachable!("this back end applies updates one by one"),
+            Fused::Conv(conv, _) if operands[1].array().dtype == DType::BF16 => {
+                conv::output_from_bf16(
+                    &conv,
+                    operands[0].values_mut(),
+                    operands[1].values(),
+                    operands[2].values(),
+                );
+            }
             Fused::Conv(conv, part) => conv::run(&conv, part, output(), input(1), input(2)),
             Fused::MaxPool(windows) => pool::max_pool(&windows, output(), input(1)),
             Fused::MaxPoolWithPositions(windows) => {

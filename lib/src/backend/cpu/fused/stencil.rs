@@ -8,6 +8,7 @@ use crate::backend::cpu::vector::{Vector, Vectorized, with_vector};
 pub trait Fold {
     /// The value of the padding, and of an empty window.
     const PADDING: f64;
+    const IS_SUM: bool = false;
     const FINDS_TAP: bool = false;
 
     fn step<V: Vector>(state: [V; 2], value: V, weight: V) -> [V; 2];
@@ -20,6 +21,7 @@ pub struct LargestAndTap;
 
 impl Fold for WeightedSum {
     const PADDING: f64 = 0.0;
+    const IS_SUM: bool = true;
 
     #[inline(always)]
     fn step<V: Vector>([sum, unused]: [V; 2], value: V, weight: V) -> [V; 2] {
@@ -107,78 +109,105 @@ unsafe fn fold_plane<V: Vector, F: Fold>(
     input: &[V::Element],
     weights: &[V::Element],
 ) {
+    let Stencil { down, across, .. } = stencil;
+    let height = down.taps.len();
+    let is_dense = down.taps[height - 1].start - down.taps[0].start == height as isize - 1;
+    // The common windows get loops of their own, where that does not change which of equal values is found first.
+    macro_rules! fold_if {
+        ($is_wanted:expr, $rows:literal, $height:literal, $stride:literal) => {
+            if const { V::LANES == 16 && $is_wanted }
+                && is_dense
+                && (height, down.stride, across.stride) == ($height, $stride, $stride)
+            {
+                // SAFETY: the caller's promise.
+                return unsafe {
+                    fold_rows::<V, F, $rows, $height, $stride>(stencil, results, input, weights)
+                };
+            }
+        };
+    }
+    fold_if!(V::IS_ONE_REGISTER && F::IS_SUM, 8, 3, 1);
+    fold_if!(V::IS_ONE_REGISTER && F::IS_SUM, 8, 5, 1);
+    fold_if!(V::IS_ONE_REGISTER && F::IS_SUM, 8, 7, 1);
+    fold_if!(!V::IS_ONE_REGISTER && F::IS_SUM, 4, 3, 1);
+    fold_if!(V::IS_ONE_REGISTER && !F::FINDS_TAP, 7, 3, 2);
     // SAFETY: the caller's promise.
     unsafe {
-        if stencil.down.output == 1 {
-            fold_rows::<V, F, 1>(stencil, results, input, weights);
+        if down.output == 1 {
+            fold_rows::<V, F, 1, 1, 0>(stencil, results, input, weights);
         } else {
-            fold_rows::<V, F, 4>(stencil, results, input, weights);
+            fold_rows::<V, F, 4, 1, 0>(stencil, results, input, weights);
         }
     }
 }
 
-/// Takes `ROWS` rows at a time, which share their masks and weights.
+/// Runs the body for each number below 15, with no loop left for the compiler to keep.
+macro_rules! for_lines {
+    ($line:ident => $body:block) => {
+        for_lines!($line => $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14)
+    };
+    ($line:ident => $body:block $($number:literal)*) => {$({
+        const $line: usize = $number;
+        $body
+    })*};
+}
+
+/// Takes `ROWS` rows of the output and `HEIGHT` neighbouring taps down at a time, so that one load serves each row that
+/// reads it. `STRIDE` is that of both axes, or 0 for any strides if `HEIGHT` is 1.
 ///
 /// # Safety
 /// As for [`fold_plane`].
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "these loops unroll into registers")]
-unsafe fn fold_rows<V: Vector, F: Fold, const ROWS: usize>(
+unsafe fn fold_rows<V: Vector, F: Fold, const ROWS: usize, const HEIGHT: usize, const STRIDE: usize>(
     Stencil { down, across, inside, padding_row, .. }: &Stencil<V::Element, F>,
     [output, found]: [&mut [V::Element]; 2],
     input: &[V::Element],
     weights: &[V::Element],
 ) {
     let padding = V::splat(crate::formula::Float::of(F::PADDING));
-    let (mut top, stride, taps) = (0, across.stride, &across.taps[..]);
+    let (stride, taps) = (if STRIDE == 0 { across.stride } else { STRIDE }, &across.taps[..]);
+    // The rows of the input that are loaded are `gap` apart, and each row of the output starts `step` of them later.
+    let (gap, step) = if STRIDE == 0 { (down.stride, 1) } else { (1, STRIDE) };
     // The planes of a task follow one another, so the memory a little further on is what is needed next.
-    let blocks = down.output.div_ceil(ROWS) * across.output.div_ceil(V::LANES);
-    let ahead = |values: &[V::Element], band: usize| {
-        Prefetcher::new(values.as_ptr().wrapping_add(1024 + band), 1, values.len(), 0).over(blocks)
+    let ahead = |values: &[V::Element], start: usize, len: usize| {
+        Prefetcher::new(values.as_ptr().wrapping_add(start + len.max(1024)), 1, len.min(values.len()), 0)
+            .lines_per_step(ROWS * stride.min(2).pow(2))
     };
-    let band = (ROWS - 1) * down.stride * across.input;
-    let (mut reads, mut writes) =
-        (ahead(input, band), ahead(output, (ROWS - 1) * across.output).for_writing());
-    while top < down.output {
+    for top in (0..down.output).step_by(ROWS) {
+        let mut reads = ahead(input, top * down.stride * across.input, ROWS * down.stride * across.input);
+        let mut writes = ahead(output, top * across.output, ROWS * across.output).for_writing();
         let (mut col, mut masks) = (0, &inside[..]);
         while col < across.output {
             let (len, mut states) = (V::LANES.min(across.output - col), [[padding, V::zero()]; ROWS]);
             reads.step();
             writes.step();
-            for vertical in &down.taps {
-                let mut lines = [padding_row.as_ptr(); ROWS];
-                for row in 0..ROWS {
-                    let line = (vertical.start + ((top + row) * down.stride) as isize) as usize;
-                    if line < down.input {
-                        lines[row] = input.as_ptr().wrapping_add(line * across.input);
-                    }
+            for verticals in down.taps.as_chunks::<HEIGHT>().0 {
+                let (mut lines, first) =
+                    ([padding_row.as_ptr(); 15], verticals[0].start + (top * down.stride) as isize);
+                for at in 0..(ROWS - 1) * step + HEIGHT {
+                    let line = (first + (at * gap) as isize) as usize;
+                    let start = input.as_ptr().wrapping_add(line.wrapping_mul(across.input));
+                    lines[at] = std::hint::select_unpredictable(line < down.input, start, lines[at]);
                 }
                 for (tap, &mask) in taps.iter().zip(masks) {
-                    // SAFETY: the caller's promise.
-                    let weight = V::splat(unsafe { *weights.get_unchecked(vertical.weight + tap.weight) });
-                    let start = tap.start + (col * stride) as isize;
-                    for row in 0..ROWS {
-                        let from = lines[row].wrapping_offset(start);
-                        // SAFETY: the mask, or for other strides `gather`, keeps each read within the line.
-                        let values = unsafe {
-                            match stride {
-                                1 => V::load_lanes(from, mask, padding),
-                                2 => {
-                                    let second =
-                                        V::load_lanes(from.wrapping_add(V::LANES), mask >> V::LANES, padding);
-                                    V::load_lanes(from, mask, padding).deinterleave(second)[0]
-                                }
-                                _ => V::read(&gather(
-                                    std::slice::from_raw_parts(lines[row], across.input),
-                                    start,
-                                    stride,
-                                    len,
-                                    padding.first(),
-                                )),
-                            }
-                        };
-                        states[row] = F::step(states[row], values, weight);
+                    let (start, mut factors) = (tap.start + (col * stride) as isize, [padding; HEIGHT]);
+                    for (factor, vertical) in factors.iter_mut().zip(verticals) {
+                        // SAFETY: the caller's promise.
+                        *factor = V::splat(unsafe { *weights.get_unchecked(vertical.weight + tap.weight) });
                     }
+                    for_lines!(LINE => {
+                        if const { LINE < (ROWS - 1) * if STRIDE == 0 { 1 } else { STRIDE } + HEIGHT } {
+                            // SAFETY: each line is a row of the input or the padding row, and the mask is the tap's.
+                            let values = unsafe { sample(lines[LINE], across.input, start, stride, (mask, len), padding) };
+                            for (tap, &factor) in factors.iter().enumerate() {
+                                let row = LINE.wrapping_sub(tap) / step;
+                                if row < ROWS && row * step + tap == LINE {
+                                    states[row] = F::step(states[row], values, factor);
+                                }
+                            }
+                        }
+                    });
                 }
             }
             for row in 0..ROWS {
@@ -195,12 +224,40 @@ unsafe fn fold_rows<V: Vector, F: Fold, const ROWS: usize>(
             }
             (col, masks) = (col + V::LANES, &masks[taps.len()..]);
         }
-        top += ROWS;
+    }
+}
+
+/// At least `len` values of a line, `stride` apart from `start`, with padding for those outside it.
+///
+/// # Safety
+/// The line must have `width` values, and the mask must have a bit only for each place from `start` that is among them.
+#[inline(always)]
+unsafe fn sample<V: Vector>(
+    line: *const V::Element,
+    width: usize,
+    start: isize,
+    stride: usize,
+    (mask, len): (u32, usize),
+    padding: V,
+) -> V {
+    let from = line.wrapping_offset(start);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match stride {
+            1 => V::load_lanes(from, mask, padding),
+            2 => {
+                let second = V::load_lanes(from.wrapping_add(V::LANES), mask >> V::LANES, padding);
+                V::load_lanes(from, mask, padding).deinterleave(second)[0]
+            }
+            _ => {
+                V::read(&gather(std::slice::from_raw_parts(line, width), start, stride, len, padding.first()))
+            }
+        }
     }
 }
 
 /// `len` values of a line, `stride` apart from `start`.
-#[inline(always)]
+#[inline(never)]
 fn gather<T: Copy>(line: &[T], start: isize, stride: usize, len: usize, padding: T) -> [T; 16] {
     let mut values = [padding; 16];
     for (lane, value) in values[..len].iter_mut().enumerate() {

@@ -8,7 +8,9 @@ mod dots;
 mod panels;
 mod tiles;
 
-pub use checked::{multiply_and_prefetch, multiply_in_cache, multiply_listed_columns, multiply_listed_rows};
+pub use checked::{
+    ListedLeft, multiply_and_prefetch, multiply_in_cache, multiply_listed_columns, multiply_listed_rows,
+};
 pub use panels::Matrices;
 use tiles::{Batch, InCache, StreamingRight, TILE_ROWS, tile_cols};
 
@@ -135,14 +137,14 @@ impl<T: Vectorized> Product<T> {
         // Packing the right matrix costs one copy, and speeds up each tile of rows that reads it. It gains most,
         // and so needs fewer rows to repay the copy, if the matrix outgrows the cache or its rows share cache sets.
         let gains_most = pitch_bytes.is_multiple_of(512) || right_bytes > 640 << 10;
-        let enough_rows = if gains_most { 4 * TILE_ROWS } else { 16 * TILE_ROWS };
+        let enough_rows = if gains_most { 8 * TILE_ROWS } else { 16 * TILE_ROWS };
         let packs_right = (self.right.col_stride != 1 && cols > 1) || (is_scattered && rows > enough_rows);
         let packs_left = self.left.col_stride != 1 && rows >= 16 && depth >= 16;
         if !(packs_right || packs_left || is_scattered) && depth <= BLOCK_DEPTH {
             // SAFETY: the caller's promise.
             return unsafe { self.by_tiles(InCache, strip, Batch::ONE) };
         }
-        if !packs_right && is_scattered && rows <= 4 * TILE_ROWS && cols >= strip {
+        if !packs_right && is_scattered && rows <= enough_rows.min(8 * TILE_ROWS) && cols >= strip {
             // SAFETY: the caller's promise.
             return unsafe { self.by_streaming() };
         }

@@ -114,20 +114,17 @@ impl Matrices {
             for cols in pieces(cols, width) {
                 for steps in pieces(depth, most_words * per_word) {
                     let words = steps.len().div_ceil(per_word);
-                    for part in pieces(cols.len(), strip) {
-                        let target = panel.shifted((part.start * words) as isize);
-                        let source = self.right.corner(steps.start, cols.start + part.start);
-                        // SAFETY: the caller's promise, and the panel has room for each strip.
-                        unsafe {
-                            pack(
-                                target,
-                                source,
-                                Extent { rows: steps.len(), cols: part.len() },
-                                per_word,
-                                scratch,
-                            )
-                        };
-                    }
+                    let source = self.right.corner(steps.start, cols.start);
+                    // SAFETY: the caller's promise, and the buffer has room for a panel.
+                    unsafe {
+                        pack_panel(
+                            panel,
+                            source,
+                            Extent { rows: steps.len(), cols: cols.len() },
+                            per_word,
+                            scratch,
+                        )
+                    };
                     for band in pieces(rows, BAND_ROWS) {
                         let (sums, left) = (
                             sums.corner(band.start % kept_rows, 0),
@@ -152,7 +149,9 @@ impl Matrices {
                             let batch = Batch { ahead: ahead.as_ref(), ..Batch::ONE };
                             match per_word {
                                 #[cfg(target_arch = "x86_64")]
-                                2 => super::tiles::by_bf16_pairs(&product, strip * words, batch),
+                                2 => {
+                                    super::tiles::by_bf16_pairs(&product, StreamingLeft, strip * words, batch)
+                                }
                                 _ => product.by_tiles(StreamingLeft, strip * words, batch),
                             }
                             if steps.end == depth {
@@ -233,7 +232,28 @@ unsafe fn rows_of_words(
     buffer.into()
 }
 
-/// Copies a strip of the right matrix to dense rows of words.
+/// Copies part of the right matrix to strips as wide as the rows of `panel`, one after another.
+///
+/// # Safety
+/// The source must be valid for `extent`, and the panel must have room for the words of its strips.
+unsafe fn pack_panel(panel: Tile, source: Tile, extent: Extent, per_word: usize, scratch: &Scratch) {
+    // Short pieces of many rows are too scattered for the CPU to foresee, so the next few rows are asked for.
+    let (words, slab) =
+        (extent.rows.div_ceil(per_word), if source.col_stride == 1 { 16 } else { extent.rows });
+    for rows in pieces(extent.rows, slab) {
+        if rows.end < extent.rows {
+            lines_of(source.corner(rows.end + slab, 0), Extent { rows: slab, ..extent }).finish();
+        }
+        for cols in pieces(extent.cols, panel.row_stride as usize) {
+            let target = panel.corner(rows.start / per_word, cols.start * words);
+            let part = Extent { rows: rows.len(), cols: cols.len() };
+            // SAFETY: the caller's promise.
+            unsafe { pack(target, source.corner(rows.start, cols.start), part, per_word, scratch) };
+        }
+    }
+}
+
+/// Copies part of a strip to dense rows of words.
 ///
 /// # Safety
 /// The source must be valid for `extent`, and the target must have room for its words.

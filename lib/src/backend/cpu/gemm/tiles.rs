@@ -107,17 +107,23 @@ impl<T: Vectorized, S: Element> Product<T, S> {
 /// As for that, on a CPU that [has bf16 instructions](crate::base::simd::has_bf16).
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512bf16,bmi2")]
-pub unsafe fn by_bf16_pairs(product: &Product<f32>, strip_step: usize, batch: Batch) {
+pub unsafe fn by_bf16_pairs<W: Walk>(product: &Product<f32>, walk: W, strip_step: usize, batch: Batch) {
     use std::arch::x86_64::{__m512, _mm512_dpbf16_ps};
     use std::mem::transmute_copy;
 
     #[derive(Clone, Copy)]
-    struct Pairs;
+    struct Pairs<W>(W);
 
-    impl Walk for Pairs {
+    impl<W: Walk> Walk for Pairs<W> {
+        #[inline(always)]
+        unsafe fn offsets(self, step: usize, strides: [isize; 2]) -> [isize; 2] {
+            // SAFETY: the caller's promise.
+            unsafe { self.0.offsets(step, strides) }
+        }
+
         #[inline(always)]
         fn look_ahead<T, S>(tile: &Product<T, S>, step: usize) {
-            StreamingLeft::look_ahead(tile, step);
+            W::look_ahead(tile, step);
         }
 
         #[inline(always)]
@@ -134,7 +140,7 @@ pub unsafe fn by_bf16_pairs(product: &Product<f32>, strip_step: usize, batch: Ba
     }
 
     // SAFETY: the caller's promise.
-    unsafe { tiles::<__m512, f32, Pairs>(product, Pairs, strip_step, batch) }
+    unsafe { tiles::<__m512, f32, Pairs<W>>(product, Pairs(walk), strip_step, batch) }
 }
 
 /// # Safety

@@ -30,6 +30,20 @@ pub(super) trait Vector: Copy {
     /// # Safety
     /// The chosen lanes must be readable. No others are touched.
     unsafe fn load_lanes(from: *const Self::Element, lanes: u32, rest: Self) -> Self;
+    /// Stores the first `len` lanes to every other place.
+    ///
+    /// # Safety
+    /// Those places must be writable. No others are touched.
+    #[inline(always)]
+    unsafe fn store_spread(self, to: *mut Self::Element, len: usize) {
+        let mut values = [Self::Element::default(); 16];
+        self.write(&mut values);
+        for (lane, &value) in values[..len].iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { *to.add(2 * lane) = value };
+        }
+    }
+
     /// `[a0, b0, a1, b1, ..]`, as two vectors.
     fn interleave(self, other: Self) -> [Self; 2];
     /// The even lanes of this and then of `other`, and their odd lanes.

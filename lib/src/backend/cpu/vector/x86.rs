@@ -103,6 +103,11 @@ registers! {
         [unsafe] load_f16(from: *const f16) -> Self = _mm512_cvtph_ps(_mm256_loadu_si256(from.cast()));
         [unsafe] load_bf16(from: *const bf16) -> Self =
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))));
+        [unsafe] store_spread(self, to: *mut f32, len: usize) = {
+            let ([low, high], mask) = (self.interleave(self), 0x5555_5555 & ((1u64 << (2 * len)) - 1));
+            _mm512_mask_storeu_ps(to, mask as u16, low);
+            _mm512_mask_storeu_ps(to.wrapping_add(16), (mask >> 16) as u16, high);
+        };
         [] interleave(self, other: Self) -> [Self; 2] = interleave_512(self, other, 1);
         [] deinterleave(self, other: Self) -> [Self; 2] = deinterleave_512(self, other, 1);
         [] where_larger(self, best: Self, then: Self, otherwise: Self) -> Self =

@@ -6,7 +6,7 @@
 use super::staging::{Region, Staging};
 use crate::backend::cpu::fused::Real;
 use crate::backend::cpu::fused::sampling::Sampling;
-use crate::backend::cpu::gemm::{multiply_listed_columns, multiply_listed_rows};
+use crate::backend::cpu::gemm::{ListedLeft, multiply_listed_columns, multiply_listed_rows};
 use crate::backend::cpu::view::{Strided, View, ViewMut, even_piece, pieces};
 use crate::backend::cpu::workspace::{odd_lines, with_buffers};
 use crate::base::host::check_interrupt;
@@ -26,6 +26,8 @@ pub struct Weights<'a, T> {
     pub values: &'a [T],
     pub output_stride: usize,
     pub input_stride: usize,
+    /// Whether each value, here and in the images, is the bf16 values of two input channels.
+    pub is_paired: bool,
 }
 
 /// The largest region of about `pixels`: a band of one image, or several images that are each below `small`.
@@ -92,10 +94,9 @@ pub fn correlate<T: Real>(
                 let first_row = ((first_group + group) * outputs + first_output) * weights.output_stride;
                 for channels in pieces(inputs, chunk) {
                     staging.fill(staged, &region, input.narrow(1, channels.clone()));
-                    let left = (
-                        &weights.values[first_row + channels.start * weights.input_stride..],
-                        weights.output_stride,
-                    );
+                    let values = &weights.values[first_row + channels.start * weights.input_stride..];
+                    let left =
+                        ListedLeft { values, pitch: weights.output_stride, is_paired: weights.is_paired };
                     // What is staged next: more channels, or else the next rows of the first ones.
                     let next = match channels.end < inputs {
                         true => staging
@@ -176,15 +177,15 @@ pub fn weight_gradient<T: Real>(
                             staging.steps::<T>(&region, cols / taps, 0).iter().map(|step| step[1]).collect();
                         let (len, pitch) = (staging.run_len(&region), odd_lines::<T>(len));
                         staging.pad(staged, &region);
+                        let input = input.narrow(0, images.clone());
                         for group in 0..groups {
-                            staging.fill(
-                                staged,
-                                &region,
-                                input.narrow(0, images.clone()).at(1, first_group + group),
-                            );
+                            // The copies read short runs, whose misses would otherwise be waited for one by one.
+                            staging.source(&region, input.at(1, first_group + group)).prefetcher().finish();
+                            staging.fill(staged, &region, input.at(1, first_group + group));
                             for part in pieces(outputs, OUTPUTS) {
                                 let source =
                                     in_run_order(gradient.at(1, first_group + group)).narrow(0, part.clone());
+                                source.prefetcher().finish();
                                 ViewMut::with_strides(
                                     rows,
                                     source.shape(),

@@ -203,7 +203,7 @@ vectorized_fn! {
         V::zero().write(&mut buffer[outside * LANES..]);
         let (images, tiles) = (images.narrow(2, pixels), band.tile_rows.len() * band.tiles_across);
         let block = |image, first: usize| images.at::<2>(0, image).narrow(0, first..channels.min(first + LANES));
-        block(0, 0).prefetcher().over(1).step();
+        block(0, 0).prefetcher().finish();
         for image in 0..count {
             for lanes in pieces(channels, LANES) {
                 let next = if lanes.end < channels { block(image, lanes.end) } else { block((image + 1) % count, 0) };
