@@ -10,7 +10,7 @@ pub(crate) enum Fused {
     /// `[output, input]`, then perhaps a weight, then perhaps a bias: each row, standardized.
     Standardize(RowNorm),
     /// `[output, input, gradient]`: the gradient of the input of `Standardize` without weights.
-    StandardizeSlope(RowNorm),
+    StandardizeGradient(RowNorm),
     /// `[result, the other two in the order of Part]`: one part of a convolution. For an `F32` output, the
     /// other two may be `BF16`.
     Conv(Conv, Part),

@@ -133,7 +133,7 @@ impl Kernel {
             Self::ArgSort { .. } => "sort",
             Self::Fused(Fused::Updates(_)) => "step",
             Self::Fused(Fused::Softmax { .. }) => "softmax",
-            Self::Fused(Fused::Standardize(_) | Fused::StandardizeSlope(_)) => "norm",
+            Self::Fused(Fused::Standardize(_) | Fused::StandardizeGradient(_)) => "norm",
             Self::Fused(_) => "fused",
         }
     }

@@ -125,7 +125,7 @@ impl Tensor {
                     if norm.is_centered { grad - grad.mean_keepdim(-1) } else { grad.shallow_clone() };
                 return (centered - &y * (grad * &y).mean_keepdim(-1)) * scale;
             }
-            let kernel = Kernel::Fused(Fused::StandardizeSlope(norm));
+            let kernel = Kernel::Fused(Fused::StandardizeGradient(norm));
             x.blank(x.dims(), x.dtype())
                 .and_then(|slope| slope.written_by(&kernel, &[&x, &grad.contiguous()]))
                 .or_panic(op)

@@ -144,6 +144,8 @@ pub unsafe fn convert(target: *mut u8, to: DType, source: *const u8, from: DType
     }
 }
 
+/// # Safety
+/// The source must have `len` values of `S`, and the target room apart from it for as many of `T`.
 #[inline(never)]
 unsafe fn map<S: Copy, T>(target: *mut u8, source: *const u8, len: usize, convert: impl Fn(S) -> T) {
     // SAFETY: the promise made to `convert`.

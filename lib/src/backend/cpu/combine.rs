@@ -8,8 +8,8 @@ use crate::formula::table::{maximum, minimum};
 use crate::formula::{Lane, Number};
 
 /// A compute type.
-pub(super) trait Value: bytemuck::Pod + PartialEq {
-    type Wide: Value<Wide = Self::Wide>;
+pub(super) trait Compute: bytemuck::Pod + PartialEq {
+    type Wide: Compute<Wide = Self::Wide>;
     type Lane: Number;
 
     fn widen(self) -> Self::Wide;
@@ -29,7 +29,7 @@ pub(super) trait Value: bytemuck::Pod + PartialEq {
 
 macro_rules! values {
     ($($type:ty => $wide:ty: $runs:ident),*) => {$(
-        impl Value for $type {
+        impl Compute for $type {
             type Wide = $wide;
             type Lane = Lane<Self>;
 
@@ -66,10 +66,10 @@ values!(u8 => i64: integers, i32 => i64: integers, i64 => i64: integers, f32 => 
 /// What [`runs`] does for floats. The compiler may reorder a fold of integers, and so vectorises these.
 mod integers {
     pub use self::fold as fold_streamed;
-    use super::{Combine, Value};
+    use super::{Combine, Compute};
 
     #[inline(always)]
-    pub fn fold<T: Value, C: Combine>(values: &[T]) -> T {
+    pub fn fold<T: Compute, C: Combine>(values: &[T]) -> T {
         let mut total = C::identity();
         for &value in values {
             total = C::combine(total, value);
@@ -78,7 +78,7 @@ mod integers {
     }
 
     #[inline(always)]
-    pub fn position<T: Value>(values: &[T], wanted: T) -> usize {
+    pub fn position<T: Compute>(values: &[T], wanted: T) -> usize {
         for (number, block) in values.chunks(256).enumerate() {
             let mut first = u32::MAX;
             for (at, value) in (0..).zip(block) {
@@ -97,8 +97,8 @@ pub(super) trait Combine {
     /// Whether the result is where the winning value is.
     const LOCATES: bool = false;
 
-    fn identity<T: Value>() -> T;
-    fn combine<T: Value>(a: T, b: T) -> T;
+    fn identity<T: Compute>() -> T;
+    fn combine<T: Compute>(a: T, b: T) -> T;
     fn vectors<V: Vector>(a: V, b: V) -> V;
 }
 
@@ -108,12 +108,12 @@ macro_rules! combiners {
 
         impl Combine for $name {
             #[inline(always)]
-            fn identity<T: Value>() -> T {
+            fn identity<T: Compute>() -> T {
                 T::from_lane(Number::constant($identity))
             }
 
             #[inline(always)]
-            fn combine<T: Value>(a: T, b: T) -> T {
+            fn combine<T: Compute>(a: T, b: T) -> T {
                 T::from_lane($combine(a.lane(), b.lane()))
             }
 
@@ -139,12 +139,12 @@ impl<C: Combine> Combine for Arg<C> {
     const LOCATES: bool = true;
 
     #[inline(always)]
-    fn identity<T: Value>() -> T {
+    fn identity<T: Compute>() -> T {
         C::identity()
     }
 
     #[inline(always)]
-    fn combine<T: Value>(a: T, b: T) -> T {
+    fn combine<T: Compute>(a: T, b: T) -> T {
         C::combine(a, b)
     }
 

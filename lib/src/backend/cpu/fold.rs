@@ -3,7 +3,7 @@
 //! A tile is folded in its own type, in many lanes at once. Tiles are then combined in `f64` or `i64`, which
 //! keeps long sums accurate.
 
-use super::combine::{Arg, Combine, Max, Min, Prod, Sum, Value};
+use super::combine::{Arg, Combine, Compute, Max, Min, Prod, Sum};
 use super::strided::Grid;
 use super::tile::{Extent, Tile};
 use crate::DType;
@@ -20,7 +20,10 @@ pub struct Partials<'a> {
     pub positions: &'a mut [u64],
 }
 
-/// Folds a tile of dense rows, whose first step along the reduced axis is the given one, into partial results.
+/// Folds a tile into partial results. The number is where the tile starts along the reduced axis.
+///
+/// # Safety
+/// The tile must be valid for the extent, with dense rows of the compute type.
 type FoldTile = unsafe fn(&mut Partials, Tile, Extent, usize);
 
 /// The loops for one fold and compute type.
@@ -66,7 +69,7 @@ impl Folder {
         }
     }
 
-    fn of<T: Value, C: Combine>() -> Self {
+    fn of<T: Compute, C: Combine>() -> Self {
         Self {
             identity: bytemuck::cast(C::identity::<T>().widen()),
             rows: fold_rows::<T, C, false>,
@@ -80,20 +83,24 @@ impl Folder {
 
 /// Combines a value into a partial result, and says whether that changed it.
 #[inline(always)]
-fn absorb<W: Value, C: Combine>(partial: &mut u64, value: W) -> bool {
+fn absorb<W: Compute, C: Combine>(partial: &mut u64, value: W) -> bool {
     let before: W = bytemuck::cast(*partial);
     let after = C::combine(before, value);
     *partial = bytemuck::cast(after);
     !after.same(before)
 }
 
+/// # Safety
+/// The tile must be valid for `extent`, with dense rows of `T`, and `row` must be one of them.
 #[inline(always)]
 unsafe fn row_of<'a, T>(tile: Tile, row: usize, extent: Extent) -> &'a [T] {
     // SAFETY: the caller gives a valid tile of dense rows.
     unsafe { std::slice::from_raw_parts(Grid::<T>::from(tile).at(row, 0), extent.cols) }
 }
 
-unsafe fn fold_rows<T: Value, C: Combine, const IS_STREAMED: bool>(
+/// # Safety
+/// The tile must be valid for `extent`, with dense rows of `T`.
+unsafe fn fold_rows<T: Compute, C: Combine, const IS_STREAMED: bool>(
     partials: &mut Partials,
     tile: Tile,
     extent: Extent,
@@ -120,7 +127,14 @@ fn columns<T: Copy>(room: &mut [std::mem::MaybeUninit<T>; MAX_WIDTH], cols: usiz
     unsafe { room.assume_init_mut() }
 }
 
-unsafe fn fold_columns<T: Value, C: Combine>(partials: &mut Partials, tile: Tile, extent: Extent, _: usize) {
+/// # Safety
+/// The tile must be valid for `extent`, with dense rows of `T`.
+unsafe fn fold_columns<T: Compute, C: Combine>(
+    partials: &mut Partials,
+    tile: Tile,
+    extent: Extent,
+    _: usize,
+) {
     simd! {
         let mut room = [const { std::mem::MaybeUninit::uninit() }; MAX_WIDTH];
         let results = columns(&mut room, extent.cols, C::identity::<T>());
@@ -132,7 +146,9 @@ unsafe fn fold_columns<T: Value, C: Combine>(partials: &mut Partials, tile: Tile
     }
 }
 
-unsafe fn finish_columns<T: Value, C: Combine>(output: *mut u8, tile: Tile, extent: Extent, divisor: f64) {
+/// # Safety
+/// The tile must be valid for `extent`, with dense rows of `T`. `output` must have room, apart from it, for one row.
+unsafe fn finish_columns<T: Compute, C: Combine>(output: *mut u8, tile: Tile, extent: Extent, divisor: f64) {
     simd! {
         // SAFETY: the caller gives a valid tile of dense rows, and room apart from it for a result of each column.
         let results = unsafe {
@@ -147,8 +163,10 @@ unsafe fn finish_columns<T: Value, C: Combine>(output: *mut u8, tile: Tile, exte
     }
 }
 
+/// # Safety
+/// The tile must be valid for `extent`, with dense rows of `T`.
 #[inline(always)]
-unsafe fn combine_rows<T: Value, C: Combine>(results: &mut [T], tile: Tile, extent: Extent) {
+unsafe fn combine_rows<T: Compute, C: Combine>(results: &mut [T], tile: Tile, extent: Extent) {
     // SAFETY: the caller gives a valid tile of dense rows.
     let row = |row| unsafe { row_of::<T>(tile, row, extent) };
     for top in (0..extent.rows / 4).map(|block| block * 4) {
@@ -165,7 +183,9 @@ unsafe fn combine_rows<T: Value, C: Combine>(results: &mut [T], tile: Tile, exte
     }
 }
 
-unsafe fn locate_in_columns<T: Value, C: Combine>(
+/// # Safety
+/// The tile must be valid for `extent`, with dense rows of `T`.
+unsafe fn locate_in_columns<T: Compute, C: Combine>(
     partials: &mut Partials,
     tile: Tile,
     extent: Extent,
@@ -193,7 +213,7 @@ unsafe fn locate_in_columns<T: Value, C: Combine>(
     }
 }
 
-fn merge<W: Value, C: Combine>(earlier: &mut Partials, later: &Partials) {
+fn merge<W: Compute, C: Combine>(earlier: &mut Partials, later: &Partials) {
     for (at, (partial, &bits)) in earlier.values.iter_mut().zip(&*later.values).enumerate() {
         if absorb::<W, C>(partial, bytemuck::cast(bits)) && C::LOCATES {
             earlier.positions[at] = later.positions[at];

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::GRAIN;
-use super::combine::{Combine, Max, Min, Prod, Sum, Value};
+use super::combine::{Combine, Compute, Max, Min, Prod, Sum};
 use crate::backend::{Fold, Indexed, Operand};
 use crate::base::parallel;
 use crate::base::simd::simd;
@@ -42,7 +42,7 @@ pub fn scatter(axis: Indexed, fold: Option<Fold>, plan: &Plan, operands: &[Opera
     }
 }
 
-fn scatter_folding<T: Value>(fold: Fold, axis: Indexed, plan: &Plan, operands: &[Operand]) -> Result<()> {
+fn scatter_folding<T: Compute>(fold: Fold, axis: Indexed, plan: &Plan, operands: &[Operand]) -> Result<()> {
     match fold {
         Fold::Prod => run::<T>(fold_line::<T, Prod>, axis, plan, operands),
         Fold::Min => run::<T>(fold_line::<T, Min>, axis, plan, operands),
@@ -178,7 +178,7 @@ fn put_line<T: Copy>(line: Line<T>, indexed: Indexed) -> Result<(), i64> {
 }
 
 #[inline(always)]
-fn fold_line<T: Value, C: Combine>(line: Line<T>, indexed: Indexed) -> Result<(), i64> {
+fn fold_line<T: Compute, C: Combine>(line: Line<T>, indexed: Indexed) -> Result<(), i64> {
     scatter_line(line, indexed, |target, value| *target = C::combine(*target, value))
 }
 

@@ -90,6 +90,9 @@ impl Dense {
     }
 
     /// Runs the loop on any length.
+    ///
+    /// # Safety
+    /// The output and each run that the formula reads must have `len` elements, and be the same or apart.
     #[inline]
     unsafe fn run(&self, output: *mut u8, sources: &[Source; INPUTS], len: usize) {
         let (size, mut blocks) = (self.compute.size(), [const { Block::uninit() }; INPUTS]);
@@ -137,6 +140,9 @@ struct Shared<T>(T);
 unsafe impl<T> Sync for Shared<T> {}
 
 /// A word full of the element of `size` bytes at `address`.
+///
+/// # Safety
+/// `address` must be that of an element of `size` bytes: 1, 4 or 8.
 #[inline]
 unsafe fn spread(address: *const u8, size: usize) -> u64 {
     // SAFETY: the caller gives the address of such an element.
@@ -177,7 +183,7 @@ impl<'a> Evaluator<'a> {
         for (input, first) in self.inputs.iter().enumerate() {
             let Some(tile) = first.map(|first| first.shifted(offsets[input + 1])) else { continue };
             let repeats = tile.col_stride == 0 && extent.cols > 1;
-            // Laying a short row out once is cheaper than a call for each row of every tile.
+            // A short row that is broadcast is copied into a whole tile once, so that one call computes each tile.
             let is_usable = match (tile.row_stride == 0 && extent.rows > 1, repeats) {
                 (true, false) => tile.col_stride == 1 && extent.cols >= 16 * SHORT_ROW,
                 (false, true) => extent.rows == 1 || extent.cols >= 2 * SHORT_ROW,

@@ -54,7 +54,7 @@ unsafe fn multiply_batches(batch: &[Axis], mut first: Matrices) {
         _ => multiply_as::<std::num::Wrapping<i64>>,
     };
     let (sizes @ Sizes { rows, cols, .. }, matrices) = (first.sizes, plan::count(batch));
-    // A thin product takes as long as a wider one.
+    // A product smaller than one tile of registers takes as long as a whole tile.
     let effort = (rows.max(8) * cols.max(16)).saturating_mul(depth.max(16));
     let threads = parallel::num_threads();
     let threads = if matrices < 4 * threads { threads.min(effort / GRAIN).max(1) } else { 1 };
@@ -108,7 +108,7 @@ fn panel_blocks(Sizes { rows, cols, .. }: Sizes, effort: usize, threads: usize) 
 
 /// Into how many blocks of rows and of columns one result is cut.
 ///
-/// Each block of rows packs the right matrix again, so columns are cut first, as long as that is fair to the threads.
+/// Each block of rows packs the right matrix again, so columns are cut first, if the threads then get equal shares.
 fn blocks(Sizes { rows, cols, .. }: Sizes, effort: usize, threads: usize) -> [usize; 2] {
     if threads == 1 && effort <= MAX_BLOCK {
         return [1, 1];

@@ -1,6 +1,6 @@
 //! Folds one dense run of floats to a number, in an order that is the same for every instruction set.
 
-use super::combine::{Combine, Sum, Value};
+use super::combine::{Combine, Compute, Sum};
 use super::prefetch::prefetch;
 use super::vector::{Vector, Vectorized, with_vector};
 
@@ -35,7 +35,7 @@ terms! {
     SquaredDeviation = |value, _, centre| value.sub(centre).mul(value.sub(centre));
 }
 
-/// The values themselves, asked for ahead. That can double the rate from main memory, but costs a tenth from a cache.
+/// As `Itself`, with prefetching. That doubles the speed from main memory, but is 10% slower for data in cache.
 struct Streamed;
 
 impl Term for Streamed {
@@ -49,28 +49,28 @@ impl Term for Streamed {
 
 /// As [`fold`], for a run of a tensor that no cache can hold.
 #[inline(always)]
-pub(super) fn fold_streamed<T: Vectorized + Value, C: Combine>(values: &[T]) -> T {
+pub(super) fn fold_streamed<T: Vectorized + Compute, C: Combine>(values: &[T]) -> T {
     fold_terms::<T, C, Streamed>(values, values, T::default())
 }
 
 #[inline(always)]
-pub(super) fn fold<T: Vectorized + Value, C: Combine>(values: &[T]) -> T {
+pub(super) fn fold<T: Vectorized + Compute, C: Combine>(values: &[T]) -> T {
     fold_terms::<T, C, Itself>(values, values, T::default())
 }
 
 #[inline(always)]
-pub(super) fn dot<T: Vectorized + Value>(a: &[T], b: &[T]) -> T {
+pub(super) fn dot<T: Vectorized + Compute>(a: &[T], b: &[T]) -> T {
     fold_terms::<T, Sum, Product>(a, b, T::default())
 }
 
 /// The sum of `(value - centre)²`.
 #[inline(always)]
-pub(super) fn squared_deviations<T: Vectorized + Value>(values: &[T], centre: T) -> T {
+pub(super) fn squared_deviations<T: Vectorized + Compute>(values: &[T], centre: T) -> T {
     fold_terms::<T, Sum, SquaredDeviation>(values, values, centre)
 }
 
 #[inline(always)]
-fn fold_terms<T: Vectorized + Value, C: Combine, F: Term>(first: &[T], second: &[T], constant: T) -> T {
+fn fold_terms<T: Vectorized + Compute, C: Combine, F: Term>(first: &[T], second: &[T], constant: T) -> T {
     let second = &second[..first.len()];
     if first.len() >= SHORT {
         return fold_long::<T, C, F>(first, second, constant);
@@ -83,12 +83,14 @@ fn fold_terms<T: Vectorized + Value, C: Combine, F: Term>(first: &[T], second: &
 }
 
 #[inline(never)]
-fn fold_long<T: Vectorized + Value, C: Combine, F: Term>(first: &[T], second: &[T], constant: T) -> T {
+fn fold_long<T: Vectorized + Compute, C: Combine, F: Term>(first: &[T], second: &[T], constant: T) -> T {
     let (a, b, len, identity) = (first.as_ptr(), second.as_ptr(), first.len(), C::identity::<T>());
     // SAFETY: both runs have `len` values.
     unsafe { with_vector!(fold_vectors::<T, C, F>(a, b, len, constant, identity)) }
 }
 
+/// # Safety
+/// `a` and `b` must each have `len` readable values.
 #[inline(always)]
 unsafe fn fold_vectors<V: Vector, C: Combine, F: Term>(
     a: *const V::Element,
@@ -98,7 +100,7 @@ unsafe fn fold_vectors<V: Vector, C: Combine, F: Term>(
     identity: V::Element,
 ) -> V::Element {
     let (constant, identity) = (V::splat(constant), V::splat(identity));
-    // Four chains hide the latency of one.
+    // Four separate totals let the CPU start each step before the last has finished.
     let (mut totals, mut at) = ([identity; 4], 0);
     // SAFETY: every load is within the first `len` values.
     unsafe {
@@ -139,10 +141,12 @@ pub(super) fn position<T: Vectorized>(values: &[T], wanted: T) -> usize {
     unsafe { with_vector!(position_by_vectors::<T>(values, wanted)) }
 }
 
+/// # Safety
+/// The CPU must have the instructions of `V`.
 #[inline(always)]
 unsafe fn position_by_vectors<V: Vector>(values: &[V::Element], wanted: V::Element) -> usize {
     let wanted = V::splat(wanted);
-    // Four vectors to a branch keeps the mispredictions few.
+    // One test covers four vectors, so that there are fewer branches to mispredict.
     for (number, block) in values.chunks(4 * V::LANES).enumerate() {
         let mut found = 0;
         for start in [0, 1, 2, 3].map(|vector| vector * V::LANES) {

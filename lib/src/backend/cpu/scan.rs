@@ -1,7 +1,7 @@
 //! Running sums. Those of `f32` are kept in `f64`.
 
 use super::GRAIN;
-use super::combine::{Combine, Sum, Value};
+use super::combine::{Combine, Compute, Sum};
 use crate::DType;
 use crate::backend::Operand;
 use crate::base::parallel::{self, SharedPtr};
@@ -20,7 +20,7 @@ pub fn cumsum(outer: usize, len: usize, inner: usize, operands: &[Operand]) {
     }
 }
 
-fn run<T: Value + Send + Sync>(
+fn run<T: Compute + Send + Sync>(
     [outer, len, inner]: [usize; 3],
     operands: &[Operand],
     narrow: impl Fn(T::Wide) -> T + Copy + Sync,
@@ -60,7 +60,7 @@ fn run<T: Value + Send + Sync>(
 }
 
 /// Takes a band of rows one column at a time, so that the sum stays in a register.
-fn scan_columns<T: Value>(output: &mut [T], input: &[T], cols: usize, narrow: impl Fn(T::Wide) -> T) {
+fn scan_columns<T: Compute>(output: &mut [T], input: &[T], cols: usize, narrow: impl Fn(T::Wide) -> T) {
     const BAND: usize = 16;
     let mut sums = [Sum::identity::<T::Wide>(); NARROW];
     for (output, input) in output.chunks_mut(BAND * cols).zip(input.chunks(BAND * cols)) {
@@ -77,7 +77,7 @@ fn scan_columns<T: Value>(output: &mut [T], input: &[T], cols: usize, narrow: im
 }
 
 /// Sums in pairs, which halves the chain of dependent additions.
-fn scan_row<T: Value>(output: &mut [T], input: &[T], narrow: impl Fn(T::Wide) -> T) {
+fn scan_row<T: Compute>(output: &mut [T], input: &[T], narrow: impl Fn(T::Wide) -> T) {
     let mut sum = Sum::identity::<T::Wide>();
     let ((output_pairs, odd_output), (pairs, odd)) = (output.as_chunks_mut::<2>(), input.as_chunks::<2>());
     for (output, [first, second]) in output_pairs.iter_mut().zip(pairs) {

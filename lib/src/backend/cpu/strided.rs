@@ -5,7 +5,7 @@ use super::transpose;
 use crate::Element;
 use crate::base::simd::simd;
 
-/// Below this length the loop over a row is better made the outer one.
+/// Rows shorter than this are copied a column at a time, which makes the inner loop the long one.
 const TINY_ROW: usize = 8;
 
 /// # Safety
@@ -83,6 +83,8 @@ impl<T> Grid<T> {
     }
 }
 
+/// # Safety
+/// As for [`copy`], with `T` of the size of an element.
 unsafe fn copy_words<T: Copy>(mut target: Grid<T>, mut source: Grid<T>, extent: Extent) {
     let Extent { mut rows, mut cols } = extent;
     let is_one_row = |grid: &Grid<T>| grid.row_stride == grid.col_stride * cols as isize;
@@ -121,6 +123,9 @@ unsafe fn copy_words<T: Copy>(mut target: Grid<T>, mut source: Grid<T>, extent: 
 }
 
 /// Fills dense rows a block at a time, without a call or a scalar tail: the last block overlaps.
+///
+/// # Safety
+/// As for [`copy`]. Rows must have `BLOCK` elements at least, and those of the source must be `STRIDE` apart.
 unsafe fn copy_in_blocks<T: Copy, const STRIDE: isize, const BLOCK: usize>(
     target: Grid<T>,
     source: Grid<T>,
@@ -150,12 +155,17 @@ unsafe fn copy_in_blocks<T: Copy, const STRIDE: isize, const BLOCK: usize>(
 }
 
 /// Fills dense rows from a source whose stride the compiler knows, and so can vectorise.
+///
+/// # Safety
+/// As for [`copy`], for a source whose columns are `STRIDE` apart.
 unsafe fn copy_rows<T: Copy, const STRIDE: isize>(
     target: Grid<T>,
     source: Grid<T>,
     rows: usize,
     cols: usize,
 ) {
+    /// # Safety
+    /// The source must have as many elements as the target, `STRIDE` apart.
     #[inline(always)]
     unsafe fn copy_row<T: Copy, const STRIDE: isize>(target: &mut [T], source: *const T) {
         for (col, value) in target.iter_mut().enumerate() {

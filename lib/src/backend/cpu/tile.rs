@@ -12,7 +12,7 @@ use crate::layout::plan::{self, Axes, Axis, Cursor, MAX_OPERANDS, Plan, Steps};
 pub const MAX_TILE: usize = 1 << 14;
 /// The bytes in a tile that is read in memory order. Two or three fit in the first-level cache.
 const STREAMED_BYTES: usize = 1 << 14;
-/// A row shorter than this is not worth a call of its own.
+/// Shorter rows are copied together first, since a loop's start would cost more than such a row does.
 pub const SHORT_ROW: usize = 32;
 
 /// The size of a tile.
@@ -219,7 +219,7 @@ impl Tiling {
             at = (0..others.len()).max_by_key(|&at| others[at].size).unwrap_or(at);
         }
         let rows = if others.is_empty() { Axis::SINGLE } else { others.remove(at) };
-        // Two cache lines of the transposed operand to a row of the others is the best trade.
+        // With a transposed operand, a tile has enough rows to use two whole cache lines of each of its columns.
         let (capacity, least_rows) = if is_transposed {
             (MAX_TILE, (128 >> size.trailing_zeros()).max(16))
         } else {

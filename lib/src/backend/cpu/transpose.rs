@@ -45,6 +45,8 @@ mod x86 {
     /// place by one, so after `log2(side)` rounds row and column have changed places.
     macro_rules! transposes {
         ($($name:ident $features:literal $side:literal x $register:ty: $interleave:expr;)*) => {$(
+            /// # Safety
+            /// As for [`copy`](super::copy), on a CPU with the features, and a register must hold `$side` values of `T`.
             #[target_feature(enable = $features)]
             unsafe fn $name<T>(target: Grid<T>, source: Grid<T>, rows: usize, cols: usize) -> bool {
                 let interleave = $interleave;
@@ -95,6 +97,9 @@ mod x86 {
     }
 
     /// Uses the widest block that fits.
+    ///
+    /// # Safety
+    /// As for [`super::copy`].
     pub unsafe fn copy<T>(target: Grid<T>, source: Grid<T>, rows: usize, cols: usize) -> bool {
         let (avx2, avx512) = (level() >= Level::Avx2, level() >= Level::Avx512);
         let run = |transpose: unsafe fn(Grid<T>, Grid<T>, usize, usize) -> bool| {

@@ -14,7 +14,7 @@ pub(super) fn launch(job: Job, fused: &Fused) -> Result<()> {
     match *fused {
         Fused::Softmax { len, log } => rows(job, "softmax", log, len, 0.0),
         Fused::Standardize(norm) => rows(job, "standardize", norm.is_centered, norm.len, norm.eps),
-        Fused::StandardizeSlope(norm) => {
+        Fused::StandardizeGradient(norm) => {
             rows(job, "standardize_gradient", norm.is_centered, norm.len, norm.eps)
         }
         Fused::Updates(updates) => {

@@ -7,13 +7,13 @@ mod rows;
 mod sampling;
 mod stencil;
 
-use super::combine::Value;
+use super::combine::Compute;
 use super::vector::Vectorized;
 use crate::DType;
 use crate::backend::{Fused, Operand};
 
 /// `f32` or `f64`, with all that kernels do with them.
-trait Real: Vectorized + Value {}
+trait Real: Vectorized + Compute {}
 
 impl Real for f32 {}
 impl Real for f64 {}
@@ -35,7 +35,7 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
                 let optional = |at| (at < operands.len()).then(|| input(at));
                 rows::standardize(output(), input(1), optional(2), optional(3), norm);
             }
-            Fused::StandardizeSlope(norm) => rows::standardize_slope(output(), input(1), input(2), norm),
+            Fused::StandardizeGradient(norm) => rows::standardize_gradient(output(), input(1), input(2), norm),
             Fused::Updates(_) => unreachable!("this back end applies updates one by one"),
             Fused::Conv(conv, _) if operands[1].array().dtype == DType::BF16 => {
                 conv::output_from_bf16(

@@ -104,7 +104,7 @@ pub fn standardize<T: Real>(
     });
 }
 
-pub fn standardize_slope<T: Real>(output: &mut [T], input: &[T], gradient: &[T], norm: RowNorm) {
+pub fn standardize_gradient<T: Real>(output: &mut [T], input: &[T], gradient: &[T], norm: RowNorm) {
     let len = norm.len;
     parallel::for_chunks(output, 2 * block_of_rows(len), &|start, block| {
         let rows = input[start..].chunks_exact(len).zip(gradient[start..].chunks_exact(len));
