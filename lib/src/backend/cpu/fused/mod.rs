@@ -35,7 +35,9 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
                 let optional = |at| (at < operands.len()).then(|| input(at));
                 rows::standardize(output(), input(1), optional(2), optional(3), norm);
             }
-            Fused::StandardizeGradient(norm) => rows::standardize_gradient(output(), input(1), input(2), norm),
+            Fused::StandardizeGradient(norm) => {
+                rows::standardize_gradient(output(), input(1), input(2), norm)
+            }
             Fused::Updates(_) => unreachable!("this back end applies updates one by one"),
             Fused::Conv(conv, _) if operands[1].array().dtype == DType::BF16 => {
                 conv::output_from_bf16(
