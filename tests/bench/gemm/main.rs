@@ -17,15 +17,13 @@ fn seconds(calls: usize, mut call: impl FnMut()) -> f64 {
     (0..15).map(|_| sample()).fold(f64::INFINITY, f64::min)
 }
 
-/// `T` is the `gemm` crate's type for `dtype`.
-fn compare<T: Copy + 'static>(dtype: DType, one: T, [rows, depth, cols]: [usize; 3], is_transposed: bool) {
-    let left = Tensor::randn([rows, depth]).to(dtype);
-    let right =
-        if is_transposed { Tensor::randn([cols, depth]).t() } else { Tensor::randn([depth, cols]) }.to(dtype);
+fn compare([rows, depth, cols]: [usize; 3], is_transposed: bool) {
+    let left = Tensor::randn([rows, depth]);
+    let right = if is_transposed { Tensor::randn([cols, depth]).t() } else { Tensor::randn([depth, cols]) };
     let (output, strides) = (left.new_zeros([rows, cols]), right.strides());
     let calls = ((1 << 24) / (rows * depth * cols)).clamp(1, 1000);
     let ours = seconds(calls, || _ = left.matmul(&right));
-    // SAFETY: the three tensors have these sizes and strides, and hold `T`s.
+    // SAFETY: the three tensors have these sizes and strides, and hold `f32`s.
     let theirs = seconds(calls, || unsafe {
         gemm::gemm(
             rows,
@@ -35,33 +33,30 @@ fn compare<T: Copy + 'static>(dtype: DType, one: T, [rows, depth, cols]: [usize;
             1,
             cols as isize,
             false,
-            left.data_ptr().cast::<T>(),
+            left.data_ptr().cast::<f32>(),
             1,
             depth as isize,
-            right.data_ptr().cast::<T>(),
+            right.data_ptr().cast::<f32>(),
             strides[1],
             strides[0],
-            one,
-            one,
+            1.0,
+            1.0,
             false,
             false,
             false,
             gemm::Parallelism::Rayon(0),
         );
     });
-    output.assert_close_with(&left.matmul(&right), 0.02, 0.01 * (depth as f64).sqrt());
-    let name = format!(
-        "{dtype} [{rows}, {depth}] x [{depth}, {cols}]{}",
-        if is_transposed { ", transposed" } else { "" }
-    );
+    output.assert_close_with(&left.matmul(&right), 1e-4, 1e-4 * (depth as f64).sqrt());
+    let name =
+        format!("[{rows}, {depth}] x [{depth}, {cols}]{}", if is_transposed { ", transposed" } else { "" });
     println!("{name:52} {:10.2} µs   gemm {:10.2} µs {:6.2}x", ours * 1e6, theirs * 1e6, theirs / ours);
 }
 
 fn main() {
     for sizes in [[64; 3], [256; 3], [1024; 3], [1, 768, 3072], [8, 768, 3072], [256, 768, 3072]] {
         for is_transposed in [false, true] {
-            compare(DType::F32, 1.0f32, sizes, is_transposed);
-            compare(DType::F16, gemm::f16::ONE, sizes, is_transposed);
+            compare(sizes, is_transposed);
         }
     }
 }

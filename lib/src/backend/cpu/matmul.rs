@@ -63,16 +63,16 @@ unsafe fn multiply_batches(batch: &[Axis], mut first: Matrices) {
     } else {
         blocks(sizes, effort, threads)
     };
-    let blocks = row_blocks * col_blocks;
+    let (blocks, size) = (row_blocks * col_blocks, dtype.size() as isize);
     parallel::for_ranges(matrices * blocks, GRAIN / effort, &|tasks| {
         let (mut cursor, mut block) = (Cursor::at(batch, tasks.start / blocks), tasks.start % blocks);
         for _ in tasks {
-            let mut part = first;
-            for (matrix, operand) in
-                [&mut part.output, &mut part.left, &mut part.right].into_iter().zip(operands)
-            {
-                *matrix = matrix.shifted(cursor.offsets[operand]);
-            }
+            let moved = |matrix: Tile, operand: usize| Tile {
+                start: matrix.start.wrapping_offset(cursor.offsets[operand] * size),
+                ..matrix
+            };
+            let (left, right) = (moved(first.left, operands[1]), moved(first.right, operands[2]));
+            let mut part = Matrices { output: moved(first.output, 0), left, right, sizes };
             if blocks > 1 {
                 let rows = share(rows, ROW_UNIT, block % row_blocks, row_blocks);
                 part = part.block(rows, share(cols, COLUMN_UNIT, block / row_blocks, col_blocks));

@@ -68,7 +68,7 @@ pub trait Multiply: Copy + 'static {
 impl<T: Vectorized> Multiply for T {
     unsafe fn multiply(product: &Product<T>) {
         let Product { output, left, right, sizes: Sizes { rows, cols, .. }, .. } = *product;
-        let transposed = Product {
+        let transposed = || Product {
             output: output.transposed(),
             left: right.transposed(),
             right: left.transposed(),
@@ -79,11 +79,11 @@ impl<T: Vectorized> Multiply for T {
         unsafe {
             if left.col_stride == 1
                 && right.row_stride == 1
-                && (product.sizes.has_few_rows() || transposed.sizes.has_few_rows())
+                && (product.sizes.has_few_rows() || product.sizes.transposed().has_few_rows())
             {
-                if rows <= cols { product } else { &transposed }.by_dots(dots::Streamed);
+                if rows <= cols { *product } else { transposed() }.by_dots(dots::Streamed);
             } else if cols == 1 && rows > 1 && left.row_stride == 1 && output.row_stride == 1 {
-                transposed.by_blocks();
+                transposed().by_blocks();
             } else {
                 product.by_blocks();
             }
