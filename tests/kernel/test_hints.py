@@ -46,7 +46,6 @@ CASES = [
 OTHERS = {
     "Tensor::zeros(2, 3)": "Tensor::zeros([2, 3])",
     "zeros(2, 3)": "Tensor::zeros([2, 3])",
-    "np.empty((2, 3))": "Tensor::zeros([2, 3])",
     "np.random.randn(2, 3)": "Tensor::randn([2, 3])",
     "np.random.seed(1)": "manual_seed(1)",
     "torch.no_grad()": "no_grad(|| { })",

@@ -3,20 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 /// About a place in a cell, as evcxr would run it.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub topic: Topic,
     pub code: String,
     pub cursor: usize,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Topic {
     Completions,
     Documentation,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Answer {
     /// Pairs of text and kind.
     Completions(Vec<(String, String)>),

@@ -77,16 +77,23 @@ impl Assist {
 
 fn serve(orders: &Receiver<Order>, start: impl Fn() -> Result<Server>) {
     let mut idle = None;
+    // An answer that came too late is there when the key is pressed again.
+    let mut latest: Option<(Question, Answer)> = None;
     loop {
         match orders.recv_timeout(IDLE_LIMIT) {
             Ok(order) => {
                 // Those who asked while it was busy have stopped waiting.
                 let (question, reply) = orders.try_iter().last().unwrap_or(order);
+                if let Some((_, answer)) = latest.as_ref().filter(|(asked, _)| *asked == question) {
+                    let _ = reply.send(Ok(answer.clone()));
+                    continue;
+                }
                 let answer = idle.take().map_or_else(&start, Ok).and_then(|mut server: Server| {
                     let answer = server.ask(&question)?;
                     idle = Some(server);
                     answer.map_err(|why| anyhow!(why))
                 });
+                latest = answer.as_ref().ok().map(|answer| (question, answer.clone()));
                 let _ = reply.send(answer);
             }
             Err(RecvTimeoutError::Timeout) => idle = None,

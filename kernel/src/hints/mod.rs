@@ -14,6 +14,10 @@ use crate::source::snippet::{Message, Note};
 /// Gives an error better help, if it is one that we know. `rust` is the source that the error points into.
 pub fn improve(message: &mut Message, rust: &str, names: Names) {
     let Some((span, _)) = message.labels.first() else { return };
+    // Of the errors with no code, only those of syntax are ours. The others say that a variable was lost.
+    if message.code.is_empty() && !message.text.contains("expected") {
+        return;
+    }
     let tokens = Tokens::new(rust);
     let at = tokens.count_before(span.range.start);
     let is_about_tensors = message

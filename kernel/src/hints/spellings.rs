@@ -74,7 +74,6 @@ pub const SYNONYMS: &[(&str, &str)] = &[
     ("clip", "clamp"),
     ("concat concatenate", "cat"),
     ("divide", "div"),
-    ("empty", "zeros"),
     ("expand_dims", "unsqueeze"),
     ("identity", "eye"),
     ("ln", "log"),
