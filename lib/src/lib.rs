@@ -31,7 +31,7 @@ pub mod storage;
 mod tensor;
 
 pub use autograd::{HookHandle, HookResult, detect_anomaly, is_grad_enabled, no_grad};
-pub use base::error::{Error, Result};
+pub use base::error::{Error, ErrorKind, Result};
 pub use base::host;
 pub use base::parallel::num_threads;
 pub use devices::cuda;

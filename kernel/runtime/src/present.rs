@@ -26,7 +26,7 @@ macro_rules! present {
                 use $crate::present::{NoDisplay as _, PassItOn as _, Present as _, ShowIt as _};
                 let value = (&$crate::present::Unshown(value)).unless_shown();
                 $crate::present::begin();
-                (&&&&&$crate::present::Value(value.evcxr_display(), value)).present()
+                (&&&&&$crate::present::Shown(value.evcxr_display(), value)).present()
             }
         }
     };
@@ -72,7 +72,7 @@ impl<T: ?Sized> NoDisplay for &T {}
 pub struct NotShown;
 
 /// What `evcxr_display` returned, and the value.
-pub struct Value<'a, R, T: ?Sized>(pub R, pub &'a T);
+pub struct Shown<'a, R, T: ?Sized>(pub R, pub &'a T);
 
 /// Method lookup takes the first of these impls that applies, from the most `&` to the fewest.
 pub trait Present {
@@ -80,30 +80,30 @@ pub trait Present {
     fn present(&self) {}
 }
 
-impl Present for &&&&Value<'_, NotShown, ()> {}
+impl Present for &&&&Shown<'_, NotShown, ()> {}
 
-impl<T: Common> Present for &&&Value<'_, NotShown, T> {
+impl<T: Common> Present for &&&Shown<'_, NotShown, T> {
     #[inline(always)]
     fn present(&self) {
         self.1.present_common();
     }
 }
 
-impl<T: Debug + ?Sized> Present for &&Value<'_, NotShown, T> {
+impl<T: Debug + ?Sized> Present for &&Shown<'_, NotShown, T> {
     #[inline(always)]
     fn present(&self) {
         debug(&self.1);
     }
 }
 
-impl<T: ?Sized> Present for &Value<'_, NotShown, T> {
+impl<T: ?Sized> Present for &Shown<'_, NotShown, T> {
     #[inline(always)]
     fn present(&self) {
         opaque(std::any::type_name::<T>());
     }
 }
 
-impl<R, T: ?Sized> Present for Value<'_, R, T> {}
+impl<R, T: ?Sized> Present for Shown<'_, R, T> {}
 
 /// Types whose `Debug` is called from here. To call it from a cell, rustc reads every impl of `Debug` in
 /// every crate, which is a fifth of the cell's time.

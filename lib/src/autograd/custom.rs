@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::Tensor;
+use crate::base::sealed::Sealed;
 use crate::ops::record::{Needs, input};
 use crate::tensor::graph::{Backward, Hook, Node};
 
@@ -13,7 +14,7 @@ const MAX_INPUTS: usize = 7;
 type Derivative = dyn Fn(&Tensor, &[Tensor]) -> Vec<Tensor> + Send + Sync;
 
 /// What a gradient hook may return: nothing, a gradient to go on with, or an `Option` of one.
-pub trait HookResult {
+pub trait HookResult: Sealed {
     #[doc(hidden)]
     fn replacement(self) -> Option<Tensor>;
 }

@@ -39,15 +39,19 @@ pub(super) fn propagate(
     while let Some((number, (node, grad))) = pending.pop_last() {
         crate::base::host::check_interrupt();
         let grad = super::custom::run_hooks(&node, grad);
-        if node.op.is_some() && number >= oldest_wanted + u64::from(wanted.is_some()) {
+        // Nodes are numbered as they are made, so nothing that is wanted lies behind the oldest wanted one.
+        let leads_to_wanted = wanted.is_none() || number > oldest_wanted;
+        if node.op.is_some() && leads_to_wanted {
             let rule = usable_rule(&node);
             let _profiled = BackwardOf::start(node.op.unwrap_or_default(), node.location);
             for (at, input) in node.inputs.iter().enumerate() {
                 let Some(input) = input.as_ref().filter(|input| input.number >= oldest_wanted) else {
                     continue;
                 };
-                let part =
-                    conform((rule.slope)(&Backward { grad: &grad, node: &node, rule: &rule }, at), input);
+                let part = conform(
+                    (rule.derivative)(&Backward { grad: &grad, node: &node, rule: &rule }, at),
+                    input,
+                );
                 if detecting {
                     check_for_nan(&node, &part);
                 }

@@ -77,8 +77,8 @@ impl Tensor {
     /// ```
     /// # use tensorbook::prelude::*;
     /// let x = Tensor::new(2.0).with_grad();
-    /// let slope = &x.pow(3).gradients([&x])[0];
-    /// assert_eq!(slope.gradients([&x])[0].item::<f64>(), 12.0);
+    /// let derivative = &x.pow(3).gradients([&x])[0];
+    /// assert_eq!(derivative.gradients([&x])[0].item::<f64>(), 12.0);
     /// ```
     #[track_caller]
     pub fn gradients(&self, inputs: impl Tensors) -> Vec<Self> {

@@ -7,7 +7,33 @@ use super::profiler;
 /// What went wrong with a file, a device, a foreign library or a layout.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
-    message: Box<str>,
+    /// One pointer, so that a `Result` stays small.
+    parts: Box<(ErrorKind, String)>,
+}
+
+/// The kind of an [`Error`], for code that handles some and not others.
+///
+/// ```
+/// use tensorbook::{ErrorKind, Tensor};
+///
+/// let error = Tensor::load("absent.npy").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Io(std::io::ErrorKind::NotFound));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument, such as a shape or a name, does not fit.
+    InvalidInput,
+    /// A file is damaged, or holds what cannot be loaded.
+    InvalidFile,
+    /// The operating system refused to read or write.
+    Io(std::io::ErrorKind),
+    /// The host or a device has too little memory.
+    OutOfMemory,
+    /// A device is not available, or has failed.
+    Device,
+    /// libtorch could not be loaded, or has raised an error.
+    Torch,
 }
 
 /// A result whose error is [`Error`] unless stated.
@@ -17,19 +43,33 @@ impl Error {
     /// An error that says `message`, which should name the cause and the way out.
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into().into() }
+        Self { parts: Box::new((ErrorKind::InvalidInput, message.into())) }
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.parts.0
+    }
+
+    /// Gives it a kind, unless it has a more telling one than [`ErrorKind::InvalidInput`].
+    #[must_use]
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        if self.kind() == ErrorKind::InvalidInput {
+            self.parts.0 = kind;
+        }
+        self
     }
 
     /// Puts what was being worked on, such as a file's name, before the message.
     #[must_use]
     pub fn context(self, subject: impl fmt::Display) -> Self {
-        Self::new(format!("{subject}: {self}"))
+        Self::new(format!("{subject}: {self}")).with_kind(self.kind())
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.parts.1)
     }
 }
 
@@ -44,7 +84,7 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(error.to_string())
+        Self::new(error.to_string()).with_kind(ErrorKind::Io(error.kind()))
     }
 }
 

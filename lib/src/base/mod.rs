@@ -7,4 +7,5 @@ pub(crate) mod parallel;
 pub(crate) mod profiler;
 pub(crate) mod replace;
 pub(crate) mod scoped;
+pub(crate) mod sealed;
 pub(crate) mod simd;

@@ -106,22 +106,23 @@ struct Job<'a> {
 /// Where the one job that helpers may join is posted. It is a single cache line, since each line that crosses
 /// between cores costs as much as a tiny op.
 #[repr(align(64))]
-struct Board {
+struct Posting {
     /// How many helpers have joined, then the bits below, then how many jobs there have been.
     state: AtomicU64,
     /// On the stack of its caller, who stays while it is open or a helper has joined.
     job: AtomicPtr<Job<'static>>,
 }
 
+const JOINED_HELPERS: u64 = TAKEN - 1;
 const TAKEN: u64 = 1 << 16;
 const OPEN: u64 = 1 << 17;
 const ONE_JOB: u64 = 1 << 18;
 
-static BOARD: Board = Board { state: AtomicU64::new(0), job: AtomicPtr::new(std::ptr::null_mut()) };
+static POSTED: Posting = Posting { state: AtomicU64::new(0), job: AtomicPtr::new(std::ptr::null_mut()) };
 static HELPERS: LazyLock<Vec<JoinHandle<()>>> = LazyLock::new(|| {
     let spawn =
-        |seat| std::thread::Builder::new().name(format!("tensorbook-{seat}")).spawn(move || help(seat));
-    (1..num_threads()).filter_map(|seat| spawn(seat).ok()).collect()
+        |worker| std::thread::Builder::new().name(format!("tensorbook-{worker}")).spawn(move || help(worker));
+    (1..num_threads()).filter_map(|worker| spawn(worker).ok()).collect()
 });
 
 fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
@@ -129,10 +130,12 @@ fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 }
 
 fn run(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-    let seats = num_threads().min(tasks);
-    let boundary = |seat: usize| tasks / seats * seat + seat.min(tasks % seats);
+    let workers = num_threads().min(tasks);
+    let boundary = |worker: usize| tasks / workers * worker + worker.min(tasks % workers);
     let mut shares = SmallVec::<[Share; 4]>::new();
-    shares.extend((0..seats).map(|seat| Share { next: boundary(seat).into(), end: boundary(seat + 1) }));
+    shares.extend(
+        (0..workers).map(|worker| Share { next: boundary(worker).into(), end: boundary(worker + 1) }),
+    );
     let job = Job {
         task,
         shares: &shares,
@@ -140,21 +143,22 @@ fn run(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
         interrupted_at: OnceLock::new(),
         panic: None.into(),
     };
-    let helpers = &HELPERS[..HELPERS.len().min(seats - 1)];
-    let is_posted = BOARD.state.fetch_or(TAKEN, Ordering::Acquire) & TAKEN == 0;
+    let helpers = &HELPERS[..HELPERS.len().min(workers - 1)];
+    let is_posted = POSTED.state.fetch_or(TAKEN, Ordering::Acquire) & TAKEN == 0;
     if is_posted {
-        BOARD.job.store((&raw const job).cast_mut().cast(), Ordering::Relaxed);
-        BOARD.state.fetch_add(OPEN + ONE_JOB, Ordering::Release);
+        POSTED.job.store((&raw const job).cast_mut().cast(), Ordering::Relaxed);
+        POSTED.state.fetch_add(OPEN + ONE_JOB, Ordering::Release);
         helpers.iter().for_each(|helper| helper.thread().unpark());
     }
+    // The caller is worker 0, and the helpers are the others.
     job.work(0);
     if is_posted {
-        let (mut state, mut spins) = (BOARD.state.fetch_and(!OPEN, Ordering::Acquire), 0);
-        while !state.is_multiple_of(TAKEN) {
+        let (mut state, mut spins) = (POSTED.state.fetch_and(!OPEN, Ordering::Acquire), 0);
+        while state & JOINED_HELPERS != 0 {
             pause(&mut spins);
-            state = BOARD.state.load(Ordering::Acquire);
+            state = POSTED.state.load(Ordering::Acquire);
         }
-        BOARD.state.fetch_and(!TAKEN, Ordering::Release);
+        POSTED.state.fetch_and(!TAKEN, Ordering::Release);
     }
     if let Some(payload) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
         resume_unwind(payload);
@@ -163,16 +167,16 @@ fn run(tasks: usize, task: &(dyn Fn(usize) + Sync)) {
 
 impl Job<'_> {
     /// Does tasks until none is left. It never unwinds.
-    fn work(&self, seat: usize) {
+    fn work(&self, worker: usize) {
         let _busy = crate::base::scoped::Restore::set(&BUSY, true);
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.claim_tasks(seat))) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.claim_tasks(worker))) {
             self.stopped.store(true, Ordering::Relaxed);
             lock(&self.panic).get_or_insert(payload);
         }
     }
 
-    fn claim_tasks(&self, seat: usize) {
-        for share in self.shares.iter().cycle().skip(seat).take(self.shares.len()) {
+    fn claim_tasks(&self, worker: usize) {
+        for share in self.shares.iter().cycle().skip(worker).take(self.shares.len()) {
             while share.next.load(Ordering::Relaxed) < share.end && !self.stopped.load(Ordering::Relaxed) {
                 if interrupt_requested()
                     && self.interrupted_at.get_or_init(Instant::now).elapsed() > INTERRUPT_GRACE
@@ -188,17 +192,17 @@ impl Job<'_> {
     }
 }
 
-fn help(seat: usize) {
+fn help(worker: usize) {
     let (mut last_job, mut idle_since, mut spins) = (0, Instant::now(), 0usize);
     loop {
         let join = |state: u64| (state & OPEN != 0 && state / ONE_JOB != last_job).then_some(state + 1);
-        if let Ok(state) = BOARD.state.fetch_update(Ordering::Acquire, Ordering::Relaxed, join) {
+        if let Ok(state) = POSTED.state.fetch_update(Ordering::Acquire, Ordering::Relaxed, join) {
             // SAFETY: this thread joined while the job was open, so its caller waits.
-            let job = unsafe { &*BOARD.job.load(Ordering::Relaxed) };
-            if seat < job.shares.len() {
-                job.work(seat);
+            let job = unsafe { &*POSTED.job.load(Ordering::Relaxed) };
+            if worker < job.shares.len() {
+                job.work(worker);
             }
-            BOARD.state.fetch_sub(1, Ordering::Release);
+            POSTED.state.fetch_sub(1, Ordering::Release);
             (last_job, idle_since, spins) = (state / ONE_JOB, Instant::now(), 1);
         } else if spins.is_multiple_of(64) && idle_since.elapsed() > LINGER {
             std::thread::park();

@@ -10,6 +10,7 @@ use crate::backend::accelerator::{Work, lock};
 use crate::backend::cuda::{self, Description, Function, Gpu, compiler};
 pub use crate::backend::cuda::{Geometry, report};
 use crate::base::error::{bail, ensure};
+use crate::base::sealed::Sealed;
 use crate::storage::{Access, Locks};
 use crate::{DType, Device, Element, Error, Result, Scalar, Tensor};
 
@@ -40,35 +41,35 @@ pub struct CudaKernel {
 }
 
 /// A tensor, which a kernel receives as a pointer to its first element, or a number.
-pub trait Argument {
+pub trait Argument: Sealed {
     #[doc(hidden)]
-    fn value(&self) -> Value<'_>;
+    fn value(&self) -> RawArgument<'_>;
 }
 
 #[doc(hidden)]
 #[derive(Clone, Copy)]
-pub enum Value<'a> {
+pub enum RawArgument<'a> {
     Tensor(&'a Tensor),
     Number(Scalar, DType),
 }
 
 impl Argument for Tensor {
-    fn value(&self) -> Value<'_> {
-        Value::Tensor(self)
+    fn value(&self) -> RawArgument<'_> {
+        RawArgument::Tensor(self)
     }
 }
 
 impl<T: Element> Argument for T {
-    fn value(&self) -> Value<'_> {
+    fn value(&self) -> RawArgument<'_> {
         // A `u32` is held in tensors as an `I64`, but is passed as the four bytes that it is.
-        Value::Number(
+        RawArgument::Number(
             (*self).into(),
             if size_of::<T>() == 4 && T::DTYPE == DType::I64 { DType::I32 } else { T::DTYPE },
         )
     }
 }
 
-impl<'a> Value<'a> {
+impl<'a> RawArgument<'a> {
     fn tensor(self) -> Option<&'a Tensor> {
         if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
     }
@@ -114,7 +115,7 @@ impl CudaKernel {
             .map_err(|error| error.context(&self.name))
     }
 
-    unsafe fn queue(&self, geometry: Geometry, values: &[Value], outputs: usize) -> Result<()> {
+    unsafe fn queue(&self, geometry: Geometry, values: &[RawArgument], outputs: usize) -> Result<()> {
         let tensors: Vec<_> = values.iter().filter_map(|value| value.tensor()).collect();
         let ordinal = common_gpu(&tensors)?;
         let function = self.function(ordinal)?;
@@ -176,7 +177,7 @@ fn common_gpu(tensors: &[&Tensor]) -> Result<usize> {
     Ok(ordinal)
 }
 
-fn check_sizes(sizes: &[usize], values: &[Value]) -> Result<()> {
+fn check_sizes(sizes: &[usize], values: &[RawArgument]) -> Result<()> {
     ensure!(sizes.len() == values.len(), "the kernel has {} parameters, not {}", sizes.len(), values.len());
     for (at, (size, value)) in sizes.iter().zip(values).enumerate() {
         ensure!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend;
-use crate::backend::accelerator::{Accelerator, Lane, Marker};
+use crate::backend::accelerator::{Accelerator, DeviceStream, Marker};
 use crate::base::error::ensure;
 use crate::{Device, Result};
 
@@ -24,7 +24,7 @@ use crate::{Device, Result};
 /// ```
 pub struct Stream {
     device: &'static Accelerator,
-    lane: Arc<Lane>,
+    stream: Arc<DeviceStream>,
 }
 
 impl Stream {
@@ -40,34 +40,34 @@ impl Stream {
 
     fn open(device: Device, name: Option<&str>) -> Result<Self> {
         let device = backend::accelerator(device)?;
-        Ok(Self { device, lane: device.open_lane(name)? })
+        Ok(Self { device, stream: device.open_stream(name)? })
     }
 
     /// The device that it belongs to.
     pub fn device(&self) -> Device {
-        self.lane.device
+        self.stream.device
     }
 
     /// Runs `body`, and queues here what this thread does on the device meanwhile.
     pub fn run<R>(&self, body: impl FnOnce() -> R) -> R {
-        let _entered = self.lane.enter();
+        let _entered = self.stream.enter();
         body()
     }
 
     /// Marks the end of the work queued here so far.
     pub fn record_event(&self) -> Result<Event> {
-        Event::record(self.device, &self.lane)
+        Event::record(self.device, &self.stream)
     }
 
     /// Holds this stream's later work back until `event` has happened. The host does not wait.
     pub fn wait_event(&self, event: &Event) -> Result<()> {
         event.check_is_on(self.device())?;
-        self.lane.queue.wait_for(&event.marker)
+        self.stream.queue.wait_for(&event.marker)
     }
 
     /// Waits until the work queued here is done.
     pub fn synchronize(&self) -> Result<()> {
-        self.device.block_on("synchronize", &|| self.lane.queue.drain())
+        self.device.block_on("synchronize", &|| self.stream.queue.drain())
     }
 }
 
@@ -75,13 +75,13 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // This fails only on a device that has stopped for good, which its next use reports.
-        let _ = self.device.close_lane(&self.lane);
+        let _ = self.device.close_stream(&self.stream);
     }
 }
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.lane.name.as_ref().map(|name| format!("{name:?} ")).unwrap_or_default();
+        let name = self.stream.name.as_ref().map(|name| format!("{name:?} ")).unwrap_or_default();
         write!(f, "Stream({name}on {})", self.device())
     }
 }
@@ -97,13 +97,13 @@ impl Device {
     /// Marks the end of the work queued so far on this thread's current stream.
     pub fn record_event(self) -> Result<Event> {
         let device = backend::accelerator(self)?;
-        Event::record(device, &device.current_lane())
+        Event::record(device, &device.current_stream())
     }
 }
 
 impl Event {
-    fn record(device: &'static Accelerator, lane: &Lane) -> Result<Self> {
-        Ok(Self { device, marker: lane.queue.mark(true)? })
+    fn record(device: &'static Accelerator, stream: &DeviceStream) -> Result<Self> {
+        Ok(Self { device, marker: stream.queue.mark(true)? })
     }
 
     /// Whether it has happened. This never waits.

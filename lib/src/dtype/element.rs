@@ -6,14 +6,13 @@ use std::fmt::Debug;
 use half::{bf16, f16};
 
 use super::{Complex, DType, Scalar};
+use crate::base::sealed::{Sealed, seal};
 
-mod sealed {
-    pub trait Sealed {}
-}
+seal!(Complex<f32>, Complex<f64>, DType, Scalar);
 
 /// A Rust type that a tensor can be made from or read as: the twelve dtypes, and `u32`, `usize` and `isize`,
 /// which are held as `I64`.
-pub trait Element: sealed::Sealed + Copy + Debug + Default + PartialEq + Send + Sync + 'static {
+pub trait Element: Sealed + Copy + Debug + Default + PartialEq + Send + Sync + 'static {
     /// The dtype of a tensor made from this type.
     const DTYPE: DType;
 
@@ -68,7 +67,6 @@ macro_rules! stored_elements {
         }
 
         $(
-            impl sealed::Sealed for $type {}
             impl Stored for $type {}
             impl Element for $type {
                 const DTYPE: DType = DType::$variant;
@@ -115,7 +113,6 @@ stored_elements! {
 
 macro_rules! widened_elements {
     ($($type:ty),*) => {$(
-        impl sealed::Sealed for $type {}
         impl Element for $type {
             const DTYPE: DType = DType::I64;
 

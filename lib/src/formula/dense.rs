@@ -90,7 +90,7 @@ pub fn floats<B: Body, const RETRIED: bool>(dtype: DType) -> Option<Loop> {
     }
 }
 
-/// Slopes have a loop only for `f32`, which halves their code; for `f64` their steps are replayed.
+/// Derivatives have a loop only for `f32`, which halves their code; for `f64` their steps are replayed.
 pub fn single<B: Body, const RETRIED: bool>(dtype: DType) -> Option<Loop> {
     match dtype {
         DType::F32 if RETRIED => Some(run::<B, f32, Retried<B>>),

@@ -22,11 +22,11 @@ pub(crate) use trace::{Program, Step};
 
 use crate::DType;
 
-/// How many values a formula receives: its arguments, and for a slope, which has three at most, the two below.
+/// How many values a formula receives: its arguments, and for a derivative, which has three at most, the two below.
 pub(crate) const INPUTS: usize = 5;
-/// Where a slope finds the gradient of the result.
+/// Where a derivative finds the gradient of the result.
 pub(crate) const GRADIENT: usize = 3;
-/// Where a slope finds the result.
+/// Where a derivative finds the result.
 pub(crate) const RESULT: usize = 4;
 
 /// An elementwise function.
@@ -37,7 +37,7 @@ pub(crate) struct Formula {
     /// The CPU's loop for a compute type, if it has one.
     pub dense: fn(DType) -> Option<dense::Loop>,
     /// The gradient of each argument. A formula without them is not differentiable.
-    pub slopes: &'static [&'static Formula],
+    pub derivatives: &'static [&'static Formula],
 }
 
 /// The dtypes that a formula takes and gives.
@@ -70,16 +70,16 @@ impl fmt::Debug for Formula {
     }
 }
 
-/// Defines a static [`Formula`] for each row `NAME "name" Kind (arguments) => value, |gradient, result| [slopes];`.
+/// Defines a static [`Formula`] for each row `NAME "name" Kind (arguments) => value, |gradient, result| [derivatives];`.
 macro_rules! formulas {
     ($($item:ident $name:literal $kind:ident $arguments:tt => $value:expr
-        $(, |$gradient:pat_param, $result:pat_param| [$($slope:expr),*])?;)*) => {
+        $(, |$gradient:pat_param, $result:pat_param| [$($derivative:expr),*])?;)*) => {
         $(pub(crate) static $item: Formula = formulas!(
             @formula $name $kind $kind $arguments, _, _, $value,
             [$($({
-                static SLOPE: Formula =
-                    formulas!(@formula $name $kind Slope $arguments, $gradient, $result, $slope, []);
-                &SLOPE
+                static DERIVATIVE: Formula =
+                    formulas!(@formula $name $kind Derivative $arguments, $gradient, $result, $derivative, []);
+                &DERIVATIVE
             }),*)?]
         );)*
 
@@ -88,7 +88,7 @@ macro_rules! formulas {
         pub(crate) static ALL: &[&Formula] = &[$(&$item),*];
     };
     (@formula $name:literal $kind:ident $loops:ident ($($argument:ident),*), $gradient:pat, $result:pat,
-        $value:expr, $slopes:expr) => {{
+        $value:expr, $derivatives:expr) => {{
         struct This;
         impl Body for This {
             #[inline(always)]
@@ -104,10 +104,10 @@ macro_rules! formulas {
             kind: Kind::$kind,
             program: LazyLock::new(Program::of::<This>),
             dense: formulas!(@loops $loops $kind),
-            slopes: &$slopes,
+            derivatives: &$derivatives,
         }
     }};
-    (@loops Slope $kind:ident) => { dense::single::<This, { matches!(Kind::$kind, Kind::Periodic | Kind::Division) }> };
+    (@loops Derivative $kind:ident) => { dense::single::<This, { matches!(Kind::$kind, Kind::Periodic | Kind::Division) }> };
     (@loops Periodic $kind:ident) => { dense::floats::<This, true> };
     (@loops Float $kind:ident) => { dense::floats::<This, false> };
     (@loops Division $kind:ident) => { dense::divisions::<This> };

@@ -1,6 +1,6 @@
 //! Every elementwise formula: its value, and the gradient of each argument from the result's gradient `g`.
 //!
-//! Slopes follow PyTorch at kinks and ties, but a tensor that bounds a clamp takes all the gradient of a tie.
+//! Derivatives follow PyTorch at kinks and ties, but a tensor that bounds a clamp takes all the gradient of a tie.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E, PI};
 use std::sync::LazyLock;
@@ -245,7 +245,7 @@ fn half_exp<N: Number>(x: N) -> N {
 
 #[inline(always)]
 fn sinh<N: Number>(x: N) -> N {
-    // Not `abs`, whose slope at 0 would spoil the second derivative of `cosh`.
+    // Not `abs`, whose derivative at 0 would spoil the second derivative of `cosh`.
     let grown = x.lt(zero()).select(-x, x).expm1();
     let magnitude = x.abs().lt(N::constant(80.0)).select((grown + grown / (grown + 1.0)) * 0.5, half_exp(x));
     x.lt(zero()).select(-magnitude, magnitude)

@@ -84,7 +84,7 @@ impl Encoding {
 }
 
 /// The elements of one storage.
-pub(super) struct Block {
+pub(super) struct StoredElements {
     /// Which file of a sharded checkpoint has it.
     pub shard: usize,
     extent: Extent,
@@ -95,7 +95,7 @@ pub(super) struct Block {
     big_endian: bool,
 }
 
-impl Block {
+impl StoredElements {
     /// Checks that the extent really has the elements, before any memory is set aside for them.
     pub fn new(
         extent: Extent,

@@ -1,12 +1,12 @@
 //! What a file holds, known before its data is read. Every format is read into this one form.
 
-use super::block::Block;
+use super::block::StoredElements;
 use crate::base::error::ensure;
 use crate::{DType, Layout, Result, Tensor};
 
 #[derive(Default)]
 pub(super) struct Catalog {
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<StoredElements>,
     pub entries: Vec<Entry>,
 }
 
@@ -35,7 +35,7 @@ impl Catalog {
     }
 
     /// Adds a tensor that has a block to itself.
-    pub fn add(&mut self, name: &str, stored: Result<(Block, Layout)>) {
+    pub fn add(&mut self, name: &str, stored: Result<(StoredElements, Layout)>) {
         let item = stored.map(|(block, layout)| {
             self.blocks.push(block);
             Item::Stored { block: self.blocks.len() - 1, layout }
@@ -66,7 +66,7 @@ impl Catalog {
 
     /// Refuses blocks that overlap, with which a small file could fill the memory.
     pub fn check_fits(&self, file_len: u64) -> Result<()> {
-        let claimed = self.blocks.iter().map(Block::len_in_file).fold(0, u64::saturating_add);
+        let claimed = self.blocks.iter().map(StoredElements::len_in_file).fold(0, u64::saturating_add);
         ensure!(claimed <= file_len, "its tensors claim {claimed} bytes, but the file has {file_len}");
         Ok(())
     }

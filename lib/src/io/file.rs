@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::block::{Block, Extent};
+use super::block::{Extent, StoredElements};
 use super::catalog::{Catalog, Entry, Item};
 use super::named::unknown_name;
 use super::{NamedTensors, format, gzip, shards};
@@ -48,14 +48,14 @@ impl TensorFile {
     pub fn get(&self, name: &str) -> Result<Tensor> {
         let names: Vec<_> = self.catalog.entries.iter().map(|entry| self.name_of(entry)).collect();
         match names.iter().position(|known| known == name) {
-            Some(index) => self.read(&self.catalog.entries[index], &mut Storages::new(&Block::load)),
+            Some(index) => self.read(&self.catalog.entries[index], &mut Storages::new(&StoredElements::load)),
             None => Err(failure(&self.path, unknown_name(name, names.iter().map(String::as_str).collect()))),
         }
     }
 
     /// Reads every tensor. Those that share a storage in the file share one in memory.
     pub fn load(&self) -> Result<NamedTensors> {
-        self.load_with(&Block::load)
+        self.load_with(&StoredElements::load)
     }
 
     pub(super) fn load_with(&self, fetch: Fetch) -> Result<NamedTensors> {
@@ -97,7 +97,7 @@ impl TensorFile {
         let entries = &self.catalog.entries;
         let is_tensor = |entry: &&Entry| entries.len() == 1 || !matches!(entry.item, Ok(Item::Numbers(_)));
         let problem = match entries.iter().filter(is_tensor).collect::<Vec<_>>().as_slice() {
-            [entry] => return self.read(entry, &mut Storages::new(&Block::load)),
+            [entry] => return self.read(entry, &mut Storages::new(&StoredElements::load)),
             [] => "it holds no tensor".into(),
             several => {
                 let first: Vec<_> = several.iter().take(3).map(|entry| entry.name.as_str()).collect();
@@ -143,7 +143,7 @@ impl TensorFile {
 }
 
 /// How a block gets into memory.
-type Fetch<'a> = &'a (dyn Fn(&Block, &File) -> Result<Storage> + Sync);
+type Fetch<'a> = &'a (dyn Fn(&StoredElements, &File) -> Result<Storage> + Sync);
 
 /// The blocks that one load has fetched so far.
 struct Storages<'a> {
@@ -181,5 +181,5 @@ pub(super) fn open_file(path: &Path) -> Result<File> {
 }
 
 pub(super) fn failure(path: &Path, error: Error) -> Error {
-    error.context(format!("cannot load {}", path.display()))
+    error.context(format!("cannot load {}", path.display())).with_kind(crate::ErrorKind::InvalidFile)
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 
-use super::block::{Block, Encoding, Extent, cut_short};
+use super::block::{Encoding, Extent, StoredElements, cut_short};
 use super::catalog::Catalog;
 use crate::base::error::{bail, ensure};
 use crate::{DType, Layout, Result};
@@ -29,7 +29,7 @@ pub(super) fn read(file: &File, whole: Extent) -> Result<Catalog> {
         shape.push(u32::from_be_bytes(word()?) as usize);
     }
     let (layout, header_len) = (Layout::contiguous(&shape)?, 4 + 4 * u64::from(rank));
-    let block = Block::new(whole, header_len, layout.numel(), Encoding::Plain(dtype), true)?;
+    let block = StoredElements::new(whole, header_len, layout.numel(), Encoding::Plain(dtype), true)?;
     // The signature is short, so the length has to confirm it.
     let extra = whole.len - header_len - block.nbytes() as u64;
     ensure!(extra == 0, "it starts like an IDX file of shape {shape:?}, but has {extra} bytes too many");

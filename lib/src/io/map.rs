@@ -5,7 +5,7 @@ use std::fs::File;
 
 use memmap2::MmapOptions;
 
-use super::block::Block;
+use super::block::StoredElements;
 use super::{NamedTensors, TensorFile};
 use crate::{Device, Result, Storage};
 
@@ -28,7 +28,7 @@ impl TensorFile {
 
 /// # Safety
 /// The file must not change while the storage lives.
-unsafe fn map_or_read(block: &Block, file: &File) -> Result<Storage> {
+unsafe fn map_or_read(block: &StoredElements, file: &File) -> Result<Storage> {
     let Some(start) = block.verbatim_start().filter(|_| block.nbytes() >= SMALLEST_MAPPED) else {
         return block.load(file);
     };

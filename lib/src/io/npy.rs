@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 
 use super::archive::{self, Members};
-use super::block::{Block, Encoding, Extent, cut_short};
+use super::block::{Encoding, Extent, StoredElements, cut_short};
 use super::catalog::Catalog;
 use super::format::Sink;
 use super::save::Content;
@@ -56,7 +56,7 @@ pub(super) fn read_archive(file: &File, members: &Members) -> Result<Catalog> {
 }
 
 /// The outer error is for a broken array, and the inner for a sound one of a type that we lack.
-fn read_array(file: &File, extent: Extent) -> Result<Result<(Block, Layout)>> {
+fn read_array(file: &File, extent: Extent) -> Result<Result<(StoredElements, Layout)>> {
     let (header, skip) = read_header(&mut extent.reader(file))?;
     let malformed = || Error::new(format!("its header is malformed: {:.200}", header.trim_end()));
     let descr = field(&header, "descr").ok_or_else(malformed)?;
@@ -73,7 +73,7 @@ fn read_array(file: &File, extent: Extent) -> Result<Result<(Block, Layout)>> {
         }
         _ => return Err(malformed()),
     };
-    Ok(Ok((Block::new(extent, skip, layout.numel(), encoding, big_endian)?, layout)))
+    Ok(Ok((StoredElements::new(extent, skip, layout.numel(), encoding, big_endian)?, layout)))
 }
 
 /// The header's text, and where the data starts.

@@ -9,7 +9,7 @@ use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use serde::de::IgnoredAny;
 use serde_json::{Map, json};
 
-use super::block::{Block, Encoding, Extent, cut_short};
+use super::block::{Encoding, Extent, StoredElements, cut_short};
 use super::catalog::Catalog;
 use super::float8::Float8;
 use super::foreign;
@@ -61,7 +61,7 @@ pub(super) fn read(file: &File, whole: Extent) -> Result<Catalog> {
     let metadata: Metadata = serde_json::from_slice(&header).map_err(malformed)?;
     let in_order: IndexMap<String, IgnoredAny> = serde_json::from_slice(&header).map_err(malformed)?;
     let start = len.len() as u64 + header_len;
-    Block::new(whole, start, metadata.data_len(), Encoding::Plain(U8), false)?;
+    StoredElements::new(whole, start, metadata.data_len(), Encoding::Plain(U8), false)?;
 
     let mut catalog = Catalog::default();
     for (name, info) in in_order.keys().filter_map(|name| Some((name, metadata.info(name)?))) {
@@ -70,12 +70,15 @@ pub(super) fn read(file: &File, whole: Extent) -> Result<Catalog> {
     Ok(catalog)
 }
 
-fn locate(info: &TensorInfo, whole: Extent, start: u64) -> Result<(Block, Layout)> {
+fn locate(info: &TensorInfo, whole: Extent, start: u64) -> Result<(StoredElements, Layout)> {
     let Some((_, encoding)) = TYPES.iter().find(|(dtype, _)| *dtype == info.dtype) else {
         bail!("it has the type {}, which no dtype here can hold", info.dtype);
     };
     let layout = Layout::contiguous(&info.shape)?;
-    Ok((Block::new(whole, start + info.data_offsets.0 as u64, layout.numel(), *encoding, false)?, layout))
+    Ok((
+        StoredElements::new(whole, start + info.data_offsets.0 as u64, layout.numel(), *encoding, false)?,
+        layout,
+    ))
 }
 
 pub(super) fn write(content: Content, sink: &mut Sink) -> Result<()> {

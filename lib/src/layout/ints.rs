@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use crate::Result;
 use crate::base::error::{bail, ensure};
+use crate::base::sealed::{Sealed, seal};
 
 /// One value for each axis, kept inline for the usual ranks.
 pub(crate) type Dims<T> = SmallVec<[T; INLINE]>;
@@ -40,14 +41,14 @@ pub(crate) fn same(a: &[usize], b: &[usize]) -> bool {
 }
 
 /// A size, an axis or an index, of whichever integer type is at hand.
-pub trait Int: Copy {
+pub trait Int: Sealed + Copy {
     /// The value, saturated.
     fn to_isize(self) -> isize;
 }
 
 /// A list of sizes, axes or indices: one integer, an array, a slice, a `Vec`, a [`Shape`], or a tuple, which
 /// can mix types as in `(n, -1)`.
-pub trait Ints {
+pub trait Ints: Sealed {
     /// Calls `visit` with each integer in turn.
     fn each(&self, visit: &mut dyn FnMut(isize));
 }
@@ -248,3 +249,5 @@ pub(crate) fn axis_set(dims: &dyn Ints, shape: &[usize]) -> Result<u64> {
         Ok(set | 1 << axis)
     })
 }
+
+seal!(Shape, Strides, super::Index);

@@ -6,6 +6,7 @@ use super::ints::wrap;
 use super::{Dims, Int, Layout};
 use crate::Result;
 use crate::base::error::{bail, ensure};
+use crate::base::sealed::Sealed;
 
 /// What a slice takes from one axis. [`s!`](crate::s) builds these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,13 +29,13 @@ pub enum Index {
 }
 
 /// Something that can stand alone in [`s!`](crate::s).
-pub trait IntoIndex {
+pub trait IntoIndex: Sealed {
     /// The index that it means.
     fn into_index(self) -> Index;
 }
 
 /// Something that can stand before a `;` in [`s!`](crate::s).
-pub trait IntoRange {
+pub trait IntoRange: Sealed {
     /// The index that it means with this step.
     fn with_step(self, step: isize) -> Index;
 }

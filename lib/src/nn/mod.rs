@@ -13,7 +13,7 @@ mod losses;
 mod module;
 mod norms;
 mod optim;
-mod pool;
+mod pooling;
 mod sliding;
 
 pub use batches::{Batches, batches};

@@ -127,7 +127,7 @@ impl Tensor {
             }
             let kernel = Kernel::Fused(Fused::StandardizeGradient(norm));
             x.blank(x.dims(), x.dtype())
-                .and_then(|slope| slope.written_by(&kernel, &[&x, &grad.contiguous()]))
+                .and_then(|derivative| derivative.written_by(&kernel, &[&x, &grad.contiguous()]))
                 .or_panic(op)
         })
     }

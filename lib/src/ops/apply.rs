@@ -138,7 +138,7 @@ impl Tensor {
         spread: impl Fn(&Tensor) -> Tensor + Send + Sync + 'static,
     ) -> Self {
         let tracked = args.iter().any(|arg| arg.tensor().is_some_and(Self::is_recorded));
-        if formula.slopes.is_empty() || !(tracked || record::DETECTING.get()) {
+        if formula.derivatives.is_empty() || !(tracked || record::DETECTING.get()) {
             return self;
         }
         let tensors: SmallVec<[_; INPUTS]> = args.iter().map(|arg| arg.tensor()).collect();
@@ -146,26 +146,27 @@ impl Tensor {
             Some(Arg::Scalar(scalar)) => Some(*scalar),
             _ => None,
         });
-        let needs: SmallVec<[_; INPUTS]> = formula.slopes.iter().map(|slope| needs_of(slope)).collect();
+        let needs: SmallVec<[_; INPUTS]> =
+            formula.derivatives.iter().map(|derivative| needs_of(derivative)).collect();
         self.record(op, &tensors, &needs, move |backward, input| {
-            slope_of(formula.slopes[input], backward, spread(backward.grad), scalars)
+            derivative_of(formula.derivatives[input], backward, spread(backward.grad), scalars)
         })
     }
 }
 
-fn needs_of(slope: &Formula) -> Needs {
-    let uses = slope.program.uses;
+fn needs_of(derivative: &Formula) -> Needs {
+    let uses = derivative.program.uses;
     let inputs: Needs = (0..GRADIENT).filter(|&input| uses[input]).map(record::input).sum();
     if uses[RESULT] { inputs | record::RESULT } else { inputs }
 }
 
 /// A step of a formula that is replayed on tensors.
-enum Value {
+enum Replayed {
     Tensor(Tensor),
     Scalar(Scalar),
 }
 
-impl Value {
+impl Replayed {
     fn arg(&self) -> Arg<'_> {
         match self {
             Self::Tensor(tensor) => Arg::Tensor(tensor),
@@ -174,34 +175,34 @@ impl Value {
     }
 }
 
-fn slope_of(
-    slope: &'static Formula,
+fn derivative_of(
+    derivative: &'static Formula,
     backward: &Backward,
     grad: Tensor,
     scalars: [Option<Scalar>; GRADIENT],
 ) -> Tensor {
-    let inputs: [Value; INPUTS] = std::array::from_fn(|input| match input {
-        GRADIENT => Value::Tensor(grad.shallow_clone()),
-        _ if !slope.program.uses[input] => Value::Scalar(Scalar::Int(0)),
-        RESULT => Value::Tensor(backward.result()),
-        _ => scalars[input].map_or_else(|| Value::Tensor(backward.input(input)), Value::Scalar),
+    let inputs: [Replayed; INPUTS] = std::array::from_fn(|input| match input {
+        GRADIENT => Replayed::Tensor(grad.shallow_clone()),
+        _ if !derivative.program.uses[input] => Replayed::Scalar(Scalar::Int(0)),
+        RESULT => Replayed::Tensor(backward.result()),
+        _ => scalars[input].map_or_else(|| Replayed::Tensor(backward.input(input)), Replayed::Scalar),
     });
     let types = Types { common: grad.dtype(), compute: grad.dtype().compute(), result: grad.dtype() };
-    if RECORDING.get() || slope.program.is_trivial() || (slope.dense)(types.compute).is_none() {
-        return replay(slope, &inputs, &grad);
+    if RECORDING.get() || derivative.program.is_trivial() || (derivative.dense)(types.compute).is_none() {
+        return replay(derivative, &inputs, &grad);
     }
-    Tensor::evaluate(slope, types, &inputs.each_ref().map(Value::arg)).or_panic("backward")
+    Tensor::evaluate(derivative, types, &inputs.each_ref().map(Replayed::arg)).or_panic("backward")
 }
 
 /// Evaluates a formula one recorded op at a time, in the dtype and shape of `like`.
-fn replay(formula: &Formula, inputs: &[Value; INPUTS], like: &Tensor) -> Tensor {
-    let mut values: Vec<Value> = Vec::new();
+fn replay(formula: &Formula, inputs: &[Replayed; INPUTS], like: &Tensor) -> Tensor {
+    let mut values: Vec<Replayed> = Vec::new();
     for step in &formula.program.steps {
         values.push(match step {
-            Step::Constant(value) => Value::Scalar(Scalar::Float(*value)),
+            Step::Constant(value) => Replayed::Scalar(Scalar::Float(*value)),
             Step::Input(input) => match &inputs[*input] {
-                Value::Tensor(tensor) => Value::Tensor(tensor.to(like.dtype())),
-                Value::Scalar(scalar) => Value::Scalar(Scalar::Float(scalar.to_f64())),
+                Replayed::Tensor(tensor) => Replayed::Tensor(tensor.to(like.dtype())),
+                Replayed::Scalar(scalar) => Replayed::Scalar(Scalar::Float(scalar.to_f64())),
             },
             Step::Apply(primitive, arguments) => {
                 let first;
@@ -211,12 +212,12 @@ fn replay(formula: &Formula, inputs: &[Value; INPUTS], like: &Tensor) -> Tensor 
                     first = like.new_full([], scalar);
                     args[0] = Arg::Tensor(&first);
                 }
-                Value::Tensor(Tensor::apply(formula.name, primitive.formula(), &args).to(like.dtype()))
+                Replayed::Tensor(Tensor::apply(formula.name, primitive.formula(), &args).to(like.dtype()))
             }
         });
     }
     match values.pop().expect("a formula has a value") {
-        Value::Tensor(tensor) => tensor,
-        Value::Scalar(scalar) => like.full_like(scalar),
+        Replayed::Tensor(tensor) => tensor,
+        Replayed::Scalar(scalar) => like.full_like(scalar),
     }
 }

@@ -1,9 +1,10 @@
 //! The forms in which ops accept tensors and numbers.
 
+use crate::base::sealed::{Sealed, seal};
 use crate::{DType, Scalar, Tensor, backend};
 
 /// A tensor, a reference to one, or a number.
-pub trait Operand {
+pub trait Operand: Sealed {
     #[doc(hidden)]
     fn arg(&self) -> Arg<'_>;
 }
@@ -50,7 +51,7 @@ macro_rules! numbers {
 numbers!(Scalar, bool, u8, i8, i16, i32, i64, half::f16, half::bf16, f32, f64, u32, usize, isize);
 
 /// A tensor, a reference to one, or `None`.
-pub trait OptionalTensor {
+pub trait OptionalTensor: Sealed {
     #[doc(hidden)]
     fn optional(&self) -> Option<&Tensor>;
 }
@@ -80,7 +81,7 @@ impl OptionalTensor for &Tensor {
 }
 
 /// A limit for [`Tensor::clamp`]: an [`Operand`], or `None`.
-pub trait Bound {
+pub trait Bound: Sealed {
     #[doc(hidden)]
     fn bound(&self) -> Option<Arg<'_>>;
 }
@@ -119,7 +120,7 @@ impl<'a> Arg<'a> {
 }
 
 /// An array, slice or `Vec` of tensors or of references to them.
-pub trait Tensors {
+pub trait Tensors: Sealed {
     /// Calls `visit` with each tensor in turn.
     fn each<'a>(&'a self, visit: &mut dyn FnMut(&'a Tensor));
 }
@@ -165,3 +166,5 @@ pub(crate) fn check_devices<'a>(op: &str, tensors: impl IntoIterator<Item = &'a 
         );
     }
 }
+
+seal!(Tensor, Arg<'_>, crate::Device);

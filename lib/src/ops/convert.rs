@@ -1,11 +1,12 @@
 //! Copies that change the layout, dtype or device but not the values.
 
 use crate::base::error::OrPanic;
+use crate::base::sealed::Sealed;
 use crate::layout::View;
 use crate::{DType, Device, Layout, Result, Tensor};
 
 /// A [`DType`] or a [`Device`], for [`Tensor::to`].
-pub trait Target {
+pub trait Target: Sealed {
     #[doc(hidden)]
     fn resolve(self, tensor: &Tensor) -> (DType, Device);
 }

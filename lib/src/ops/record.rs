@@ -6,19 +6,19 @@ use smallvec::SmallVec;
 
 use crate::Tensor;
 use crate::base::scoped::Restore;
-use crate::tensor::graph::{Backward, Node, RECORDING, Rule, Saved, Slope};
+use crate::tensor::graph::{Backward, Derivative, Node, RECORDING, Rule, Saved};
 
 thread_local! {
     /// Whether ops on this thread look for new NaNs.
     pub(crate) static DETECTING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The values that the slope of one input reads, as bits.
+/// The values that the derivative of one input reads, as bits.
 pub(crate) type Needs = u8;
 
 pub(crate) const RESULT: Needs = 1 << 7;
 
-/// The [`Needs`] of a slope that reads one input.
+/// The [`Needs`] of a derivative that reads one input.
 pub(crate) const fn input(number: usize) -> Needs {
     1 << number
 }
@@ -37,7 +37,7 @@ impl Tensor {
 
     /// Makes this new tensor the result of `op`, if any input is tracked.
     ///
-    /// `needs` has an entry for each input, or is empty if no slope reads a value. A slope must be made of
+    /// `needs` has an entry for each input, or is empty if no derivative reads a value. A derivative must be made of
     /// recorded ops, so that it has a gradient in turn.
     #[track_caller]
     #[inline]
@@ -46,20 +46,26 @@ impl Tensor {
         op: &'static str,
         inputs: &[impl Copy + Into<Option<&'a Tensor>>],
         needs: &[Needs],
-        slope: impl Fn(&Backward, usize) -> Tensor + Send + Sync + 'static,
+        derivative: impl Fn(&Backward, usize) -> Tensor + Send + Sync + 'static,
     ) -> Self {
         let inputs = inputs.iter().map(|&input| input.into());
         if DETECTING.get() {
             self.check_for_new_nan(op, &inputs.clone().flatten().collect::<Vec<_>>());
         }
         if inputs.clone().flatten().any(Self::is_recorded) && self.dtype().is_inexact() {
-            self.attach(op, &inputs.collect::<SmallVec<[_; 5]>>(), needs, Box::new(slope));
+            self.attach(op, &inputs.collect::<SmallVec<[_; 5]>>(), needs, Box::new(derivative));
         }
         self
     }
 
     #[track_caller]
-    fn attach(&self, op: &'static str, inputs: &[Option<&Tensor>], needs: &[Needs], slope: Box<Slope>) {
+    fn attach(
+        &self,
+        op: &'static str,
+        inputs: &[Option<&Tensor>],
+        needs: &[Needs],
+        derivative: Box<Derivative>,
+    ) {
         let nodes: SmallVec<[_; 3]> = inputs.iter().map(|input| input.and_then(Self::node)).collect();
         let needed =
             nodes.iter().zip(needs).filter(|(node, _)| node.is_some()).fold(0, |all, (_, needs)| all | needs);
@@ -72,7 +78,12 @@ impl Tensor {
             value: value.detach(),
             version: value.raw_storage().version(),
         });
-        self.set_node(Some(Node::new(Some(op), self, nodes, Some(Rule { saved: saved.collect(), slope }))));
+        self.set_node(Some(Node::new(
+            Some(op),
+            self,
+            nodes,
+            Some(Rule { saved: saved.collect(), derivative }),
+        )));
     }
 
     /// Records a copy, whose gradient needs only to be converted back.

@@ -161,7 +161,7 @@ impl Tensor {
         Self::reduced(over, reduction, dtype, &[self.arg()], self.dims()).or_panic(over.op)
     }
 
-    /// The sum of a formula over `divisor`, without storing the terms. Its slopes must not read its value.
+    /// The sum of a formula over `divisor`, without storing the terms. Its derivatives must not read its value.
     #[track_caller]
     pub(crate) fn sum_of(over: Over, term: &'static Formula, args: &[Arg], divisor: f64) -> Self {
         let types = Types::of(term, args).or_panic(over.op);
@@ -231,7 +231,7 @@ impl Tensor {
             let is_zero = x.eq(0);
             let (nonzero, zeros) = (x.masked_fill(&is_zero, 1), x.masked_fill(&!&is_zero, 0));
             let other_zeros = is_zero.sum_over(over.keeping()) - is_zero.to(DType::I64);
-            // With one other zero the slope is 0, but its own slope is not, so that zero stays a factor.
+            // With one other zero the derivative is 0, but its own derivative is not, so that zero stays a factor.
             let lone_zero = (zeros.sum_over(over.keeping()) - &zeros) * other_zeros.eq(1) + other_zeros.eq(0);
             over.spread(backward.grad, x.dims()) * (nonzero.prod_over(over.keeping()) / nonzero) * lone_zero
         })

@@ -84,8 +84,8 @@ impl Tensor {
     #[track_caller]
     pub(crate) fn node_within(&self, base: &Tensor) -> Arc<Node> {
         let window = Window::between(self.layout(), base.layout());
-        let slope = Box::new(move |backward: &Backward, _| window.carry(backward.grad));
-        Node::new(Some("view"), self, smallvec![base.node()], Some(Rule { saved: smallvec![], slope }))
+        let derivative = Box::new(move |backward: &Backward, _| window.carry(backward.grad));
+        Node::new(Some("view"), self, smallvec![base.node()], Some(Rule { saved: smallvec![], derivative }))
     }
 
     /// Panics unless a write to this tensor can be recorded.
@@ -109,7 +109,7 @@ impl Tensor {
     pub(super) fn record_write(&self, op: &'static str, value: Option<Arc<Node>>) {
         let base = self.base().unwrap_or(self);
         let window = (self.layout() != base.layout()).then(|| Window::between(base.layout(), self.layout()));
-        let slope = Box::new(move |Backward { grad, .. }: &Backward, input| match (input, &window) {
+        let derivative = Box::new(move |Backward { grad, .. }: &Backward, input| match (input, &window) {
             (0, None) => grad.zeros_like(),
             (0, Some(window)) => {
                 let written = window.reversed().carry(&grad.new_full(window.to.shape(), 1));
@@ -120,7 +120,7 @@ impl Tensor {
         });
         // Where everything is overwritten by a tracked value, the old history has no part to play.
         let old = base.node().filter(|_| self.layout() != base.layout() || value.is_none());
-        let rule = Rule { saved: smallvec![], slope };
+        let rule = Rule { saved: smallvec![], derivative };
         base.rewrite_node(Node::new(Some(op), base, smallvec![old, value], Some(rule)));
     }
 }

@@ -27,13 +27,13 @@ enum Guard<'a> {
     Write {
         _held: RwLockWriteGuard<'a, ()>,
     },
-    /// This thread has the storage on loan for reading already.
+    /// This thread has the storage borrowed for reading already.
     Lent,
 }
 
 thread_local! {
     /// The storages that this thread has lent to closures that are still running.
-    static LOANS: RefCell<Vec<(u64, Access)>> = const { RefCell::new(Vec::new()) };
+    static BORROWED: RefCell<Vec<(u64, Access)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// How long a reader lets waiting writers go first. The limit keeps a reader that they wait for from deadlock.
@@ -116,11 +116,12 @@ impl Drop for WaitingWriter<'_> {
     }
 }
 
-/// Whether this thread's own loan covers `access`. One that conflicts with it would wait for ever.
+/// Whether this thread's own borrow covers `access`. One that conflicts with it would wait for ever.
 #[cold]
 fn is_lent(storage: &Storage, access: Access) -> Result<bool> {
-    let loan = LOANS.with_borrow(|loans| loans.iter().find(|(id, _)| *id == storage.keeper().id()).copied());
-    match (loan, access) {
+    let guard = BORROWED
+        .with_borrow(|borrowed| borrowed.iter().find(|(id, _)| *id == storage.keeper().id()).copied());
+    match (guard, access) {
         (None, _) => Ok(false),
         (Some((_, Access::Read)), Access::Read) => Ok(true),
         _ => bail!("this tensor's memory is lent out as a slice; use the tensor after that closure returns"),
@@ -195,21 +196,21 @@ impl<'a> Locks<'a> {
 }
 
 /// A lock held while the caller's code runs.
-pub(crate) struct Loan<'a> {
+pub(crate) struct SliceGuard<'a> {
     _guard: Guard<'a>,
 }
 
-impl<'a> Loan<'a> {
+impl<'a> SliceGuard<'a> {
     pub fn new(storage: &'a Storage, access: Access) -> Result<Self> {
         let _guard = Guard::new(storage, access)?;
         storage.settle(access)?;
-        LOANS.with_borrow_mut(|loans| loans.push((storage.keeper().id(), access)));
+        BORROWED.with_borrow_mut(|borrowed| borrowed.push((storage.keeper().id(), access)));
         Ok(Self { _guard })
     }
 }
 
-impl Drop for Loan<'_> {
+impl Drop for SliceGuard<'_> {
     fn drop(&mut self) {
-        LOANS.with_borrow_mut(Vec::pop);
+        BORROWED.with_borrow_mut(Vec::pop);
     }
 }

@@ -18,8 +18,8 @@ use triomphe::Arc;
 
 pub use allocator::{Allocator, set_allocator};
 pub(crate) use crossed::Export;
-pub(crate) use lock::{Access, InFlight, Loan, Locks};
-pub(crate) use pool::{Block, check_available};
+pub(crate) use lock::{Access, InFlight, Locks, SliceGuard};
+pub(crate) use pool::{HostBuffer, check_available};
 pub use pool::{pooled_bytes, release_pool};
 
 use crate::base::error::ensure;
@@ -54,7 +54,7 @@ const INLINE_BYTES: usize = 64;
 enum Memory {
     /// A tiny tensor lives here, which saves it an allocation.
     Inline(UnsafeCell<[u64; INLINE_BYTES / 8]>),
-    Pooled(Block),
+    Pooled(HostBuffer),
     Adopted {
         address: *mut u8,
         writable: bool,
@@ -108,7 +108,7 @@ impl Storage {
         }
         let memory = match nbytes {
             0..=INLINE_BYTES => Memory::Inline(UnsafeCell::default()),
-            _ => Memory::Pooled(Block::new(nbytes, zeroed)?),
+            _ => Memory::Pooled(HostBuffer::new(nbytes, zeroed)?),
         };
         Ok(Self::new(memory, nbytes, Device::Cpu))
     }
@@ -219,20 +219,20 @@ impl Storage {
 
     /// Lends the bytes of a CPU storage. Other readers go on, and writers wait.
     pub fn read<R>(&self, reader: impl FnOnce(&[u8]) -> R) -> Result<R> {
-        let _loan = self.lend(Access::Read)?;
-        // SAFETY: invariant 1, and the loan holds the lock.
+        let _guard = self.lend(Access::Read)?;
+        // SAFETY: invariant 1, and the guard holds the lock.
         Ok(reader(unsafe { std::slice::from_raw_parts(self.as_ptr(), self.nbytes()) }))
     }
 
     /// Lends the bytes of a CPU storage for writing. Everyone else waits.
     pub fn write<R>(&self, writer: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
-        let _loan = self.lend(Access::Write)?;
-        // SAFETY: invariant 1, and the loan holds the exclusive lock.
+        let _guard = self.lend(Access::Write)?;
+        // SAFETY: invariant 1, and the guard holds the exclusive lock.
         Ok(writer(unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.nbytes()) }))
     }
 
     /// Locks the storage for code that may itself call ops.
-    pub(crate) fn lend(&self, access: Access) -> Result<Loan<'_>> {
+    pub(crate) fn lend(&self, access: Access) -> Result<SliceGuard<'_>> {
         let device = self.device();
         ensure!(
             device == Device::Cpu,
@@ -242,7 +242,7 @@ impl Storage {
                 Access::Write => "change a copy made with .to(Device::Cpu), and copy_ that back",
             }
         );
-        Loan::new(self, access)
+        SliceGuard::new(self, access)
     }
 }
 

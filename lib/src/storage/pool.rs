@@ -10,7 +10,6 @@ use std::time::Duration;
 use memmap2::MmapMut;
 
 use super::limits::{available_bytes, memory_limit};
-use crate::base::error::ensure;
 use crate::{Error, Result};
 
 /// The system allocator is quick enough below this size.
@@ -30,9 +29,9 @@ fn share_of_limit(parts: usize, most: usize) -> usize {
 }
 
 /// Initialised, aligned bytes that return to the pool when dropped.
-pub(crate) struct Block(ManuallyDrop<Allocation>);
+pub(crate) struct HostBuffer(ManuallyDrop<Allocation>);
 
-impl Block {
+impl HostBuffer {
     /// At least `nbytes`, which hold what their last user left unless `zeroed`.
     pub fn new(nbytes: usize, zeroed: bool) -> Result<Self> {
         let capacity = size_class(nbytes);
@@ -57,7 +56,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for HostBuffer {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let allocation = unsafe { ManuallyDrop::take(&mut self.0) };
@@ -189,7 +188,9 @@ pub(crate) fn check_available(nbytes: usize) -> Result<()> {
     let fits = || nbytes < *SMALLEST_CHECKED || available_bytes().is_none_or(|available| nbytes <= available);
     if !fits() {
         release_pool();
-        ensure!(fits(), "{}", out_of_memory(nbytes));
+        if !fits() {
+            return Err(out_of_memory(nbytes));
+        }
     }
     Ok(())
 }
@@ -202,4 +203,5 @@ fn out_of_memory(nbytes: usize) -> Error {
         gigabytes(nbytes),
         available.unwrap_or_default()
     ))
+    .with_kind(crate::ErrorKind::OutOfMemory)
 }

@@ -76,12 +76,12 @@ pub(crate) struct NodeState {
 pub(crate) type Hook = dyn Fn(&Tensor) -> Option<Tensor> + Send + Sync;
 
 /// The gradient of the input with the given number. It may keep the broadcast shape and dtype of the result.
-pub(crate) type Slope = dyn Fn(&Backward, usize) -> Tensor + Send + Sync;
+pub(crate) type Derivative = dyn Fn(&Backward, usize) -> Tensor + Send + Sync;
 
 /// How to send a gradient through an op.
 pub(crate) struct Rule {
     pub saved: SmallVec<[Saved; 2]>,
-    pub slope: Box<Slope>,
+    pub derivative: Box<Derivative>,
 }
 
 /// A value that a rule needs, and the version that its storage had.

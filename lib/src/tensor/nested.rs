@@ -2,12 +2,13 @@
 
 use super::Tensor;
 use crate::base::error::OrPanic;
+use crate::base::sealed::Sealed;
 use crate::dtype::{HostSlice, HostVec};
 use crate::layout::{Dims, Ints, View, list};
 use crate::{DType, Element, Layout, Storage};
 
 /// A number, or arrays, slices and `Vec`s of numbers nested to any depth.
-pub trait TensorData {
+pub trait TensorData: Sealed {
     /// The innermost type.
     type Element: Element;
     #[doc(hidden)]

@@ -149,20 +149,20 @@ impl Tensor {
     /// ```
     #[track_caller]
     pub fn with_slice<T: Stored, R>(&self, reader: impl FnOnce(&[T]) -> R) -> R {
-        let (_loan, start) = self.lend(T::DTYPE, Access::Read).or_panic("with_slice");
-        // SAFETY: `lend` checked that these are valid, aligned `T`s, and the loan holds the lock.
+        let (_guard, start) = self.lend(T::DTYPE, Access::Read).or_panic("with_slice");
+        // SAFETY: `lend` checked that these are valid, aligned `T`s, and the guard holds the lock.
         reader(unsafe { std::slice::from_raw_parts(start.cast(), self.numel()) })
     }
 
     /// As [`with_slice`](Self::with_slice), for writing. The write is not recorded for gradients.
     #[track_caller]
     pub fn with_slice_mut<T: Stored, R>(&self, writer: impl FnOnce(&mut [T]) -> R) -> R {
-        let (_loan, start) = self.lend(T::DTYPE, Access::Write).or_panic("with_slice_mut");
+        let (_guard, start) = self.lend(T::DTYPE, Access::Write).or_panic("with_slice_mut");
         // SAFETY: as above, with the exclusive lock.
         writer(unsafe { std::slice::from_raw_parts_mut(start.cast(), self.numel()) })
     }
 
-    fn lend(&self, dtype: DType, access: Access) -> Result<(crate::storage::Loan<'_>, *mut u8)> {
+    fn lend(&self, dtype: DType, access: Access) -> Result<(crate::storage::SliceGuard<'_>, *mut u8)> {
         // A write to a converted or contiguous copy would be lost.
         let [converts, packs] = match access {
             Access::Read => ["to_vec converts", "call contiguous() first"],
@@ -175,13 +175,13 @@ impl Tensor {
             self.dims(),
             self.strides()
         );
-        let loan = self.raw_storage().lend(access)?;
+        let guard = self.raw_storage().lend(access)?;
         let start = self.raw_storage().as_ptr().wrapping_add(self.byte_span().start);
         if dtype == DType::Bool {
-            // SAFETY: the elements are in the storage, and the loan holds the lock.
+            // SAFETY: the elements are in the storage, and the guard holds the lock.
             let bytes = unsafe { std::slice::from_raw_parts(start, self.numel()) };
             ensure!(bytes.iter().all(|&byte| byte <= 1), "the memory holds bytes other than 0 and 1");
         }
-        Ok((loan, start))
+        Ok((guard, start))
     }
 }

@@ -27,8 +27,8 @@ impl Tensor {
     fn try_to_host_vec(&self, dtype: DType) -> Result<HostVec> {
         let (source, nbytes) = (self.moved_to(Device::Cpu)?, self.numel() * dtype.size());
         check_available(nbytes)?;
-        let mut values =
-            HostVec::zeros(dtype, self.numel()).ok_or_else(|| Error::new("not enough memory"))?;
+        let mut values = HostVec::zeros(dtype, self.numel())
+            .ok_or_else(|| Error::new("not enough memory").with_kind(crate::ErrorKind::OutOfMemory))?;
         // SAFETY: `values` outlives the storage, and is not touched until that is dropped.
         let storage = unsafe { Storage::adopt(values.parts().1, nbytes, Device::Cpu, || {}) };
         // Converting from bytes makes each `bool` 0 or 1, whatever a foreign writer left.

@@ -108,4 +108,5 @@ pub(crate) fn fault(device: Device, kernel: &str, cause: impl Display) -> Error 
         "an earlier {kernel} on {device} failed: {cause}. Its result, and all that was computed from that, \
          holds unspecified values"
     ))
+    .with_kind(crate::ErrorKind::Device)
 }

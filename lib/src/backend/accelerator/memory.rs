@@ -37,25 +37,25 @@ pub struct Stats {
     pub downloaded_bytes: usize,
 }
 
-pub(super) struct Block {
+pub(super) struct DeviceBuffer {
     pub region: Region,
     pub uses: Uses,
 }
 
 /// Unused blocks by size.
 #[derive(Default)]
-pub(super) struct Cache(BTreeMap<usize, Vec<Block>>);
+pub(super) struct Cache(BTreeMap<usize, Vec<DeviceBuffer>>);
 
 impl Cache {
     pub const fn new() -> Self {
         Self(BTreeMap::new())
     }
 
-    /// The smallest block that fits `nbytes`, wastes at most an eighth, and needs no wait on `lane`.
-    pub fn take(&mut self, nbytes: usize, lane: Option<u64>) -> Option<Block> {
+    /// The smallest block that fits `nbytes`, wastes at most an eighth, and needs no wait on `stream`.
+    pub fn take(&mut self, nbytes: usize, stream: Option<u64>) -> Option<DeviceBuffer> {
         let mut fitting = self.0.range_mut(nbytes..=nbytes.saturating_add(nbytes / 8));
         let (block, was_last) = fitting.find_map(|(_, blocks)| {
-            let at = blocks.iter().rposition(|block| block.uses.is_free_for(lane))?;
+            let at = blocks.iter().rposition(|block| block.uses.is_free_for(stream))?;
             Some((blocks.swap_remove(at), blocks.is_empty()))
         })?;
         if was_last {
@@ -64,11 +64,11 @@ impl Cache {
         Some(block)
     }
 
-    pub fn put(&mut self, block: Block) {
+    pub fn put(&mut self, block: DeviceBuffer) {
         self.0.entry(block.region.nbytes).or_default().push(block);
     }
 
-    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+    pub fn blocks(&self) -> impl Iterator<Item = &DeviceBuffer> {
         self.0.values().flatten()
     }
 
@@ -98,7 +98,7 @@ pub(super) struct Memory {
 pub(super) struct Lease {
     device: &'static Accelerator,
     nbytes: usize,
-    pub block: Option<Block>,
+    pub block: Option<DeviceBuffer>,
 }
 
 impl Drop for Lease {
@@ -125,16 +125,16 @@ impl Accelerator {
         Ok(unsafe { Storage::from_owner(address, nbytes, self.device, true, lease) })
     }
 
-    fn find_block(&self, nbytes: usize) -> Result<Option<Block>> {
-        let (size, lane) = (block_size(nbytes), self.current_lane().id);
+    fn find_block(&self, nbytes: usize) -> Result<Option<DeviceBuffer>> {
+        let (size, stream) = (block_size(nbytes), self.current_stream().id);
         let Memory { stats, cache } = &mut *lock(&self.memory);
-        let block = match cache.take(size, Some(lane)) {
+        let block = match cache.take(size, Some(stream)) {
             Some(block) => block,
             None if size > stats.capacity.saturating_sub(stats.reserved) => return Ok(None),
             None => {
                 let Some(region) = self.driver.allocate(size)? else { return Ok(None) };
                 stats.reserved += size;
-                Block { region, uses: Uses::default() }
+                DeviceBuffer { region, uses: Uses::default() }
             }
         };
         stats.allocated += nbytes;
@@ -143,7 +143,7 @@ impl Accelerator {
     }
 
     #[cold]
-    fn out_of_memory(&self, nbytes: usize) -> Result<Block> {
+    fn out_of_memory(&self, nbytes: usize) -> Result<DeviceBuffer> {
         let Stats { capacity, allocated, reserved, .. } = self.stats();
         let others = if block_size(nbytes) <= capacity.saturating_sub(reserved) {
             " and other programs or libraries hold the rest"
@@ -151,11 +151,12 @@ impl Accelerator {
             ""
         };
         let [wanted, used, capacity] = [nbytes, allocated, capacity].map(binary_size);
-        bail!(
+        let message = format!(
             "{} is out of memory: {wanted} more is needed, but tensors hold {used} of its {capacity}{others}; \
              drop some, move them with .to(Device::Cpu), or work in smaller batches",
             self.device
-        )
+        );
+        Err(crate::Error::new(message).with_kind(crate::ErrorKind::OutOfMemory))
     }
 
     /// Gives the cached blocks back to the device, once no queued work can touch them.

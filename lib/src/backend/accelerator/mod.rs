@@ -6,10 +6,10 @@
 #![allow(unsafe_code)]
 
 mod driver;
-mod lanes;
 mod memory;
 mod order;
 pub(crate) mod pinned;
+mod streams;
 pub(crate) mod trace;
 
 use std::borrow::Cow;
@@ -18,11 +18,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 pub(crate) use driver::{Direction, Driver, Marker, Queue, Region, Transfer, concrete, fault};
-pub(crate) use lanes::Lane;
 pub use memory::Stats;
 pub(crate) use memory::binary_size;
 use memory::{Lease, Memory};
 use order::{Use, Uses};
+pub(crate) use streams::DeviceStream;
 
 use super::{Backend, Kernel, Operand};
 use crate::base::profiler;
@@ -34,9 +34,9 @@ pub(crate) struct Accelerator {
     pub device: Device,
     pub driver: Box<dyn Driver>,
     memory: Mutex<Memory>,
-    default_lane: Arc<Lane>,
-    /// While there are none, the default lane's own order is enough, and uses are not recorded.
-    side_lanes: RwLock<Vec<Arc<Lane>>>,
+    default_stream: Arc<DeviceStream>,
+    /// While there are none, the default stream's own order is enough, and uses are not recorded.
+    side_streams: RwLock<Vec<Arc<DeviceStream>>>,
     /// The uses of all adopted memory together, since two adopted storages may be the same bytes.
     adopted_uses: Uses,
     /// Adopted storages, kept from their owners until the work on them ends.
@@ -98,10 +98,10 @@ impl Accelerator {
         memory.stats.capacity = capacity;
         Ok(Self {
             device,
-            default_lane: Lane::new(device, Some("default"), driver.default_queue()?),
+            default_stream: DeviceStream::new(device, Some("default"), driver.default_queue()?),
             driver,
             memory: Mutex::new(memory),
-            side_lanes: RwLock::default(),
+            side_streams: RwLock::default(),
             adopted_uses: Uses::default(),
             adopted: Mutex::default(),
             busy: AtomicBool::new(false),
@@ -113,31 +113,31 @@ impl Accelerator {
         self.busy.swap(false, Ordering::Relaxed)
     }
 
-    /// Has `enqueue` add `work` to the current lane. `storages` are all that it touches, and are locked.
+    /// Has `enqueue` add `work` to the current stream. `storages` are all that it touches, and are locked.
     pub fn submit(
         &'static self,
         work: Work,
         storages: &[(&Storage, Access)],
         enqueue: &mut dyn FnMut(&dyn Queue) -> Result<()>,
     ) -> Result<()> {
-        let lane = self.current_lane();
+        let stream = self.current_stream();
         let all_pooled = storages.iter().all(|(storage, _)| storage.owner::<Lease>().is_some());
         if !all_pooled {
             self.return_adopted();
         }
-        // Held throughout, so that no lane opens between the decision to keep no record and the work.
-        let side_lanes = self.side_lanes();
-        let recorded = !(all_pooled && side_lanes.is_empty());
+        // Held throughout, so that no stream opens between the decision to keep no record and the work.
+        let side_streams = self.side_streams();
+        let recorded = !(all_pooled && side_streams.is_empty());
         if recorded {
             storages
                 .iter()
-                .try_for_each(|(storage, access)| self.uses(storage).order(*access, self, &lane))?;
+                .try_for_each(|(storage, access)| self.uses(storage).order(*access, self, &stream))?;
         }
         self.busy.store(true, Ordering::Relaxed);
-        let queued = |_| trace::work(self, &lane, &work, &mut || enqueue(&*lane.queue));
+        let queued = |_| trace::work(self, &stream, &work, &mut || enqueue(&*stream.queue));
         profiler::measure(|| work.profiled(false), queued)?;
         if recorded {
-            self.record_uses(&lane, storages)?;
+            self.record_uses(&stream, storages)?;
         }
         self.count(&work);
         Ok(())
@@ -148,11 +148,11 @@ impl Accelerator {
         pooled.map(|block| &block.uses).or_else(|| pinned::uses(storage)).unwrap_or(&self.adopted_uses)
     }
 
-    fn record_uses(&'static self, lane: &Lane, storages: &[(&Storage, Access)]) -> Result<()> {
-        let end = lane.queue.mark(false)?;
+    fn record_uses(&'static self, stream: &DeviceStream, storages: &[(&Storage, Access)]) -> Result<()> {
+        let end = stream.queue.mark(false)?;
         for (storage, access) in storages {
             let uses = self.uses(storage);
-            uses.record(*access, Use { device: self, lane: lane.id, end: end.clone() });
+            uses.record(*access, Use { device: self, stream: stream.id, end: end.clone() });
             if std::ptr::eq(uses, &self.adopted_uses) {
                 lock(&self.adopted).push_back((end.clone(), (*storage).clone()));
             }
@@ -222,7 +222,7 @@ impl Accelerator {
         storage: &Storage,
         start: usize,
     ) -> Result<()> {
-        let (nbytes, lane) = (bytes.len(), self.current_lane());
+        let (nbytes, stream) = (bytes.len(), self.current_stream());
         if nbytes == 0 {
             return Ok(());
         }
@@ -234,10 +234,10 @@ impl Accelerator {
         };
         // A driver may block in the copy itself, so that counts as waiting too.
         let copy = || {
-            // SAFETY: the queue contract, and the lane is drained before the host's bytes are let go.
+            // SAFETY: the queue contract, and the stream is drained before the host's bytes are let go.
             let mut enqueue = |queue: &dyn Queue| unsafe { queue.copy(transfer) };
             let queued = self.submit(Work::Copy(direction, nbytes), &[(storage, access)], &mut enqueue);
-            lane.queue.drain().and(queued)
+            stream.queue.drain().and(queued)
         };
         profiler::measure(|| Work::Copy(direction, nbytes).profiled(true), |_| self.block_on(why, &copy))
     }

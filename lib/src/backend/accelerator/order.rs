@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use super::{Accelerator, Lane, Marker, lock};
+use super::{Accelerator, DeviceStream, Marker, lock};
 use crate::Result;
 use crate::storage::Access;
 
@@ -12,11 +12,11 @@ use crate::storage::Access;
 #[derive(Clone)]
 pub(super) struct Use {
     pub device: &'static Accelerator,
-    pub lane: u64,
+    pub stream: u64,
     pub end: Arc<dyn Marker>,
 }
 
-/// The last write of some memory, and each lane's last read since then.
+/// The last write of some memory, and each stream's last read since then.
 #[derive(Default)]
 pub(super) struct Uses(Mutex<SmallVec<[(Access, Use); 2]>>);
 
@@ -28,11 +28,11 @@ impl Uses {
         conflicting.map(|(_, work)| work.clone()).collect()
     }
 
-    /// Makes the next work on `lane` wait until it may access the memory.
-    pub fn order(&self, access: Access, device: &Accelerator, lane: &Lane) -> Result<()> {
-        for work in self.blocking(access).iter().filter(|work| work.lane != lane.id) {
+    /// Makes the next work on `stream` wait until it may access the memory.
+    pub fn order(&self, access: Access, device: &Accelerator, stream: &DeviceStream) -> Result<()> {
+        for work in self.blocking(access).iter().filter(|work| work.stream != stream.id) {
             if std::ptr::eq(work.device, device) {
-                lane.queue.wait_for(&work.end)?;
+                stream.queue.wait_for(&work.end)?;
             } else {
                 work.end.wait()?;
             }
@@ -45,7 +45,7 @@ impl Uses {
         let mut uses = lock(&self.0);
         uses.retain(|(earlier, old)| {
             access == Access::Read
-                && (*earlier == Access::Write || old.lane != work.lane && !old.end.is_reached())
+                && (*earlier == Access::Write || old.stream != work.stream && !old.end.is_reached())
         });
         uses.push((access, work));
     }
@@ -58,9 +58,9 @@ impl Uses {
         Ok(())
     }
 
-    /// Whether work on `lane` could overwrite the memory without waiting.
-    pub fn is_free_for(&self, lane: Option<u64>) -> bool {
-        lock(&self.0).iter().all(|(_, work)| Some(work.lane) == lane || work.end.is_reached())
+    /// Whether work on `stream` could overwrite the memory without waiting.
+    pub fn is_free_for(&self, stream: Option<u64>) -> bool {
+        lock(&self.0).iter().all(|(_, work)| Some(work.stream) == stream || work.end.is_reached())
     }
 
     /// Blocks until all the work has ended. A fault is left for the device's next wait to report.

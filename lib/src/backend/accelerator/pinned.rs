@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Mutex;
 
-use super::memory::{Block, Cache, block_size};
+use super::memory::{Cache, DeviceBuffer, block_size};
 use super::order::Uses;
 use super::{Region, lock};
 use crate::storage::{self, Access, InFlight};
@@ -14,7 +14,7 @@ const MAX_CACHED_BYTES: usize = 256 << 20;
 
 static CACHE: Mutex<Cache> = Mutex::new(Cache::new());
 
-struct Pinned(Option<Block>);
+struct Pinned(Option<DeviceBuffer>);
 
 impl InFlight for Pinned {
     fn settle(&self, access: Access) -> Result<()> {
@@ -46,14 +46,14 @@ pub(crate) fn allocate(nbytes: usize, new_region: fn(usize) -> Result<Region>) -
         }
     };
     let address = region.address as *mut u8;
-    let owner: Box<dyn InFlight> = Box::new(Pinned(Some(Block { region, uses: Uses::default() })));
+    let owner: Box<dyn InFlight> = Box::new(Pinned(Some(DeviceBuffer { region, uses: Uses::default() })));
     // SAFETY: the region is initialised and large enough, and a lock waits for the copies in flight.
     Ok(unsafe { Storage::from_owner(address, nbytes, Device::Cpu, true, Box::new(owner)) })
 }
 
 /// Ordinary main memory.
 pub(crate) fn host_region(nbytes: usize) -> Result<Region> {
-    let block = storage::Block::new(nbytes, false)?;
+    let block = storage::HostBuffer::new(nbytes, false)?;
     Ok(Region { address: block.as_ptr() as usize, nbytes, _owner: Box::new(Mutex::new(block)) })
 }
 

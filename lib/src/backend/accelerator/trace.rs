@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Accelerator, Lane, Marker, Work};
+use super::{Accelerator, DeviceStream, Marker, Work};
 use crate::{Device, Result};
 
 /// Later work is counted but not timed.
@@ -32,8 +32,8 @@ pub(crate) enum Activity {
     /// The host was blocked, for this reason.
     Wait(&'static str),
     Work {
-        lane: u64,
-        lane_name: Option<String>,
+        stream: u64,
+        stream_name: Option<String>,
         work: Work,
     },
 }
@@ -103,7 +103,7 @@ struct Reference {
 impl Reference {
     fn new(device: &'static Accelerator, origin: Instant) -> Result<Self> {
         device.wait_until_idle()?;
-        let marker = device.default_lane.queue.mark(true)?;
+        let marker = device.default_stream.queue.mark(true)?;
         marker.wait()?;
         Ok(Self { device: device.device, marker, at: origin.elapsed() })
     }
@@ -130,17 +130,17 @@ fn push(entry: Entry) {
 /// Calls `enqueue`, between two markers if a recording is on.
 pub(super) fn work(
     device: &'static Accelerator,
-    lane: &Lane,
+    stream: &DeviceStream,
     work: &Work,
     enqueue: &mut dyn FnMut() -> Result<()>,
 ) -> Result<()> {
     if !has_room() {
         return enqueue();
     }
-    let (issued, start) = (Instant::now(), lane.queue.mark(true)?);
+    let (issued, start) = (Instant::now(), stream.queue.mark(true)?);
     enqueue()?;
-    let clock = Clock::Device { start, end: lane.queue.mark(true)? };
-    let activity = Activity::Work { lane: lane.id, lane_name: lane.name.clone(), work: work.clone() };
+    let clock = Clock::Device { start, end: stream.queue.mark(true)? };
+    let activity = Activity::Work { stream: stream.id, stream_name: stream.name.clone(), work: work.clone() };
     push(Entry { device, activity, issued, clock });
     Ok(())
 }

@@ -7,18 +7,18 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::Pod;
 
 use crate::base::error::OrPanic;
-use crate::storage::Block;
+use crate::storage::HostBuffer;
 
 /// Each thread keeps a block of this size, since memory that another core has used is slow to write. Only the pages
 /// that are touched take up room.
 const KEPT_BYTES: usize = 8 << 20;
 
-thread_local!(static KEPT: Cell<Option<Block>> = const { Cell::new(None) });
+thread_local!(static KEPT: Cell<Option<HostBuffer>> = const { Cell::new(None) });
 
 /// Values that start on a cache line and hold whatever their last user left.
 pub struct Workspace<T> {
     /// `None` only while it is dropped.
-    block: Option<Block>,
+    block: Option<HostBuffer>,
     is_kept: bool,
     len: usize,
     element: PhantomData<T>,
@@ -44,8 +44,8 @@ impl<T: Pod> Workspace<T> {
     }
 }
 
-fn allocate(nbytes: usize) -> Block {
-    Block::new(nbytes, false).or_panic("a kernel's temporary memory")
+fn allocate(nbytes: usize) -> HostBuffer {
+    HostBuffer::new(nbytes, false).or_panic("a kernel's temporary memory")
 }
 
 impl<T: Pod> Deref for Workspace<T> {

@@ -113,7 +113,7 @@ pub(super) fn explain(device: Device, error: DriverError) -> Error {
         _ => "",
     };
     let text = error.error_string().unwrap_or_default().to_string_lossy();
-    Error::new(format!("{device}: {text} ({:?}){advice}", error.0))
+    Error::new(format!("{device}: {text} ({:?}){advice}", error.0)).with_kind(crate::ErrorKind::Device)
 }
 
 pub(super) struct CudaStream(Resource);

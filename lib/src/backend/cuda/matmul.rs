@@ -142,6 +142,7 @@ fn failure(CublasError(status): CublasError) -> Error {
         _ => "",
     };
     Error::new(format!("cuBLAS failed on this cuda device ({status:?}){advice}"))
+        .with_kind(crate::ErrorKind::Device)
 }
 
 fn sum_of_products(job: Job, batch: &Plan, compute: DType, [output, left, right]: [Matrix; 3]) -> Result<()> {

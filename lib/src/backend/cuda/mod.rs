@@ -51,7 +51,9 @@ pub(crate) fn is_absent() -> bool {
 
 pub(crate) fn start(ordinal: usize) -> Result<&'static Accelerator> {
     let device = Device::Cuda(ordinal);
-    let unavailable = |error: Error| error.context(format_args!("{device} is not available"));
+    let unavailable = |error: Error| {
+        error.context(format_args!("{device} is not available")).with_kind(crate::ErrorKind::Device)
+    };
     if DEVICES.get().is_none() {
         libraries::driver().map_err(|problem| unavailable(problem.into()))?;
     }

@@ -3,17 +3,18 @@
 use std::fmt;
 
 use super::Handle;
+use crate::base::sealed::{Sealed, seal};
 use crate::{DType, Device, Scalar, Shape, Strides, Tensor};
 
 /// One argument: a tensor, a [`Handle`], a number, a string, a [`DType`], a [`Device`], `None`, an array, slice
 /// or `Vec` of these, or a keyword argument written as `("name", value)`.
-pub trait Argument {
+pub trait Argument: Sealed {
     #[doc(hidden)]
     fn given(&self) -> Given<'_>;
 }
 
 /// The arguments of a call: a tuple, array or `Vec` of [`Argument`]s, or a lone tensor.
-pub trait Arguments {
+pub trait Arguments: Sealed {
     #[doc(hidden)]
     fn item(&self, at: usize) -> Option<Given<'_>>;
 }
@@ -152,3 +153,5 @@ impl fmt::Debug for Given<'_> {
         }
     }
 }
+
+seal!(Handle);

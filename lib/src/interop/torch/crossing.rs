@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::arguments::{Given, items};
-use super::bridge::{Autograd, Entry, Object, Replies, Value};
+use super::bridge::{Autograd, BridgeValue, Entry, Object, Replies};
 use super::gradient::Lineage;
 use super::input::{Input, Use};
 use super::signature::{Parameter, Signature, Supplied, Type};
@@ -19,7 +19,7 @@ use crate::{Result, Scalar, Storage, Tensor, is_grad_enabled};
 /// The arguments of a call, with all that they point at.
 #[derive(Default)]
 pub(super) struct Crossing<'a> {
-    values: SmallVec<[Value; 8]>,
+    values: SmallVec<[BridgeValue; 8]>,
     inputs: SmallVec<[Input<'a>; 3]>,
     texts: Vec<String>,
     /// Whether the signature says that any parameter is written.
@@ -28,7 +28,7 @@ pub(super) struct Crossing<'a> {
 
 impl<'a> Crossing<'a> {
     /// Says what to run, before the arguments: an operator, or a model and then its method.
-    pub fn add_subject(&mut self, subject: Value) {
+    pub fn add_subject(&mut self, subject: BridgeValue) {
         self.values.push(subject);
     }
 
@@ -43,7 +43,7 @@ impl<'a> Crossing<'a> {
         for (at, parameter) in signature.parameters.iter().enumerate() {
             match supplied.for_parameter(at, parameter) {
                 Some(given) => self.add(given, &parameter.kind, use_of(parameter))?,
-                None => self.values.push(Value::DEFAULT),
+                None => self.values.push(BridgeValue::DEFAULT),
             }
         }
         Ok(())
@@ -51,7 +51,7 @@ impl<'a> Crossing<'a> {
 
     pub fn add(&mut self, given: Given<'a>, kind: &Type, usage: Use) -> Result<()> {
         let value = match (given, kind) {
-            (Given::None, _) => Value::NONE,
+            (Given::None, _) => BridgeValue::NONE,
             (_, Type::Optional(inner)) => return self.add(given, inner, usage),
             (Given::Tensor(tensor), _) => self.keep(self.lend(tensor, usage)?, Some(tensor), usage),
             (Given::Handle(handle), _) => self.keep(Cow::Borrowed(handle), None, usage),
@@ -60,14 +60,14 @@ impl<'a> Crossing<'a> {
             (_, Type::List(item, repeats)) => {
                 return self.add_list(std::iter::repeat_n(given, *repeats), item, usage);
             }
-            (Given::Scalar(number), Type::Float) => Value::scalar(Scalar::Float(number.to_f64())),
-            (Given::Scalar(number), _) => Value::scalar(number),
-            (Given::Text(name), Type::Device) => Value::device(name),
-            (Given::Text(text), _) => kind.code_of(text).map_or(Value::text(text), Value::scalar),
-            (Given::DType(dtype), _) => Value::scalar(codes::of_dtype(dtype)),
+            (Given::Scalar(number), Type::Float) => BridgeValue::scalar(Scalar::Float(number.to_f64())),
+            (Given::Scalar(number), _) => BridgeValue::scalar(number),
+            (Given::Text(name), Type::Device) => BridgeValue::device(name),
+            (Given::Text(text), _) => kind.code_of(text).map_or(BridgeValue::text(text), BridgeValue::scalar),
+            (Given::DType(dtype), _) => BridgeValue::scalar(codes::of_dtype(dtype)),
             (Given::Device(device), _) => {
                 codes::cuda_ordinal(device)?;
-                Value::device(self.texts.push_mut(device.to_string()))
+                BridgeValue::device(self.texts.push_mut(device.to_string()))
             }
             (Given::Keyword(name, _), _) => bail!("the keyword argument {name:?} cannot be in a list"),
         };
@@ -81,7 +81,7 @@ impl<'a> Crossing<'a> {
         item: &Type,
         usage: Use,
     ) -> Result<()> {
-        self.values.push(Value::list(list.clone().count()));
+        self.values.push(BridgeValue::list(list.clone().count()));
         list.try_for_each(|given| self.add(given, item, usage))
     }
 
@@ -109,8 +109,8 @@ impl<'a> Crossing<'a> {
     }
 
     #[inline]
-    fn keep(&mut self, handle: Cow<'a, Handle>, ours: Option<&'a Tensor>, usage: Use) -> Value {
-        let value = Value::tensor(handle.object());
+    fn keep(&mut self, handle: Cow<'a, Handle>, ours: Option<&'a Tensor>, usage: Use) -> BridgeValue {
+        let value = BridgeValue::tensor(handle.object());
         self.inputs.push(Input { handle, ours, usage });
         value
     }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Handle;
-use super::bridge::{self, Value};
+use super::bridge::{self, BridgeValue};
 use super::handle::Memory;
 use crate::base::error::OrPanic;
 use crate::tensor::graph::{Backward, Node, Rule};
@@ -121,8 +121,8 @@ impl Handle {
         // torch may keep the gradient that it is given, and add to it later.
         let seed = grad.map(|grad| Self::new(&grad.detach().clone())).transpose()?;
         seed.iter().chain([self]).try_for_each(Self::hand_over)?;
-        let seed_value = seed.as_ref().map_or(Value::NONE, |seed| Value::tensor(seed.object()));
-        let arguments = [Value::tensor(self.object()), seed_value, Value::scalar(keep_graph)];
+        let seed_value = seed.as_ref().map_or(BridgeValue::NONE, |seed| BridgeValue::tensor(seed.object()));
+        let arguments = [BridgeValue::tensor(self.object()), seed_value, BridgeValue::scalar(keep_graph)];
         let outcome = bridge::tensors()?.backward.call(&arguments);
 
         // Even a failed pass must leave no gradient behind for the next.
@@ -162,9 +162,9 @@ fn attach(
     tensor: &Tensor,
     label: &'static str,
     inputs: Vec<Arc<Node>>,
-    slope: impl Fn(&Backward, usize) -> Tensor + Send + Sync + 'static,
+    derivative: impl Fn(&Backward, usize) -> Tensor + Send + Sync + 'static,
 ) {
-    let rule = Rule { saved: Default::default(), slope: Box::new(slope) };
+    let rule = Rule { saved: Default::default(), derivative: Box::new(derivative) };
     tensor.set_node(Some(Node::new(Some(label), tensor, inputs.into_iter().map(Some).collect(), Some(rule))));
 }
 

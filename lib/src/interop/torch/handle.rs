@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::arguments::Arguments;
-use super::bridge::{self, Entry, Object, Reply, Value};
+use super::bridge::{self, BridgeValue, Entry, Object, Reply};
 use super::gradient::Lineage;
 use super::{codes, operator};
 use crate::base::host::{Bundle, Show};
@@ -84,7 +84,7 @@ impl Handle {
 
     /// A new leaf of torch's graph over the same memory.
     pub fn with_grad(&self) -> Result<Self> {
-        let leaf = self.ask(bridge::tensors()?.new_leaf, Value::NONE)?;
+        let leaf = self.ask(bridge::tensors()?.new_leaf, BridgeValue::NONE)?;
         leaf.ok_or_else(|| Error::new("with_grad: torch gave no tensor"))
     }
 
@@ -104,15 +104,15 @@ impl Handle {
     }
 
     pub(super) fn gradient(&self, forget: bool) -> Result<Option<Tensor>> {
-        let Some(gradient) = self.ask(bridge::tensors()?.grad, Value::scalar(forget))? else {
+        let Some(gradient) = self.ask(bridge::tensors()?.grad, BridgeValue::scalar(forget))? else {
             return Ok(None);
         };
         let dense = if gradient.memory.is_some() { gradient } else { gradient.call("to_dense", ())? };
         dense.values().map(Some)
     }
 
-    fn ask(&self, entry: Entry, option: Value) -> Result<Option<Self>> {
-        match entry.call(&[Value::tensor(&self.object), option])?.pop() {
+    fn ask(&self, entry: Entry, option: BridgeValue) -> Result<Option<Self>> {
+        match entry.call(&[BridgeValue::tensor(&self.object), option])?.pop() {
             Some(Reply::Tensor(object)) => Ok(Some(Self::adopt(object, [self], None))),
             _ => Ok(None),
         }

@@ -46,5 +46,5 @@ pub fn signatures(name: &str) -> Result<Vec<String>> {
 
 /// Seeds torch's random numbers, which are apart from ours.
 pub fn manual_seed(seed: u64) -> Result<()> {
-    bridge::tensors()?.manual_seed.call(&[bridge::Value::scalar(seed as i64)]).map(drop)
+    bridge::tensors()?.manual_seed.call(&[bridge::BridgeValue::scalar(seed as i64)]).map(drop)
 }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::arguments::{Arguments, Given, items};
-use super::bridge::{self, Entry, Object, Reply, Value};
+use super::bridge::{self, BridgeValue, Entry, Object, Reply};
 use super::crossing::Crossing;
 use super::input::Use;
 use super::signature::{Signature, Supplied, Type};
@@ -54,9 +54,9 @@ impl Model {
             path.metadata()?;
             script_device.map(codes::cuda_ordinal).transpose()?;
             let models = bridge::tensors().and_then(|_| bridge::models())?;
-            let file = Value::text(path.as_os_str().as_bytes());
+            let file = BridgeValue::text(path.as_os_str().as_bytes());
             match script_device {
-                Some(device) => models.load_script.call(&[file, Value::device(&device.to_string())]),
+                Some(device) => models.load_script.call(&[file, BridgeValue::device(&device.to_string())]),
                 None => models.load_package.call(&[file]),
             }
         };
@@ -86,7 +86,7 @@ impl Model {
         let mut parameters = Vec::new();
         if self.methods.is_some() {
             let mut replies =
-                bridge::models()?.script_parameters.call(&[Value::object(&self.object)])?.into_iter();
+                bridge::models()?.script_parameters.call(&[BridgeValue::object(&self.object)])?.into_iter();
             while let (Some(Reply::Name(name)), Some(Reply::Tensor(object))) =
                 (replies.next(), replies.next())
             {
@@ -104,7 +104,7 @@ impl Model {
 
     fn cross<'a>(&self, name: &str, arguments: &'a dyn Arguments) -> Result<(Crossing<'a>, Entry)> {
         let (models, mut crossing) = (bridge::models()?, Crossing::default());
-        crossing.add_subject(Value::object(&self.object));
+        crossing.add_subject(BridgeValue::object(&self.object));
         let Some(methods) = &self.methods else {
             ensure!(name == "forward", "a compiled package has only forward");
             for given in items(arguments) {
@@ -119,7 +119,7 @@ impl Model {
         let mut supplied = Supplied::default();
         supplied.add(arguments)?;
         supplied.choose(std::slice::from_ref(method))?;
-        crossing.add_subject(Value::text(&method.name));
+        crossing.add_subject(BridgeValue::text(&method.name));
         crossing.bind(&method.signature, &supplied, |_| Use::Unknown)?;
         Ok((crossing, models.run_script))
     }

@@ -5,7 +5,7 @@ use std::sync::{PoisonError, RwLock};
 
 use super::Outputs;
 use super::arguments::{Arguments, Given};
-use super::bridge::{self, Reply, Value};
+use super::bridge::{self, BridgeValue, Reply};
 use super::crossing::Crossing;
 use super::input::Use;
 use super::signature::{Parameter, Signature, Supplied};
@@ -62,8 +62,10 @@ impl Operator {
         for full_name in &all {
             let (base, overload) = full_name.split_once('.').unwrap_or((full_name, ""));
             if base == wanted || *full_name == wanted {
-                let mut replies =
-                    bridge.find_operator.call(&[Value::text(base), Value::text(overload)])?.into_iter();
+                let mut replies = bridge
+                    .find_operator
+                    .call(&[BridgeValue::text(base), BridgeValue::text(overload)])?
+                    .into_iter();
                 if let Some(Reply::Scalar(address)) = replies.next() {
                     overloads.extend(
                         Signature::read(&mut replies).map(|signature| Overload { address, signature }),
@@ -79,7 +81,7 @@ impl Operator {
         let (mut supplied, mut crossing) = (Supplied::default(), Crossing::default());
         lists.iter().try_for_each(|&list| supplied.add(list))?;
         let Overload { address, signature } = supplied.choose(&self.overloads)?;
-        crossing.add_subject(Value::scalar(*address));
+        crossing.add_subject(BridgeValue::scalar(*address));
         crossing.bind(signature, &supplied, |parameter| use_of(parameter, signature, &supplied))?;
         crossing.run(bridge::tensors()?.call, &self.label, &signature.results)
     }

@@ -12,13 +12,13 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 
 use super::archive::Members;
-use super::block::{Block, Encoding, Extent};
+use super::block::{Encoding, Extent, StoredElements};
 use super::catalog::Catalog;
 use super::float8::Float8;
 use crate::DType::*;
 use crate::base::error::{bail, ensure};
 use crate::{Error, Result};
-use pickle::{Pickle, Value};
+use pickle::{Pickle, Pickled};
 pub(super) use write::{write, write_module};
 
 /// The name of each storage class, and of its dtype. The newer dtypes have no class.
@@ -57,8 +57,8 @@ struct StorageId<'a> {
 }
 
 impl<'a> StorageId<'a> {
-    fn parse(pickle: &'a Pickle, value: &Value) -> Option<Self> {
-        let Value::Persistent(id) = value else { return None };
+    fn parse(pickle: &'a Pickle, value: &Pickled) -> Option<Self> {
+        let Pickled::Persistent(id) = value else { return None };
         let [_tag, class, key, _device, count, view @ ..] = pickle.list(*id) else { return None };
         // PyTorch 0.3 could make a storage that is a view of another.
         view.iter().all(|view| pickle.list(*view).is_empty()).then_some(())?;
@@ -97,12 +97,12 @@ struct Storages<'a> {
 }
 
 impl Storages<'_> {
-    fn block(&self, id: &StorageId, encoding: Encoding) -> Result<Block> {
+    fn block(&self, id: &StorageId, encoding: Encoding) -> Result<StoredElements> {
         let extent = self
             .extents
             .get(id.key)
             .ok_or_else(|| Error::new(format!("storage `{:.40}` is missing", id.key)))?;
-        Block::new(*extent, 0, id.nbytes()? as usize / encoding.size(), encoding, self.big_endian)
+        StoredElements::new(*extent, 0, id.nbytes()? as usize / encoding.size(), encoding, self.big_endian)
     }
 }
 

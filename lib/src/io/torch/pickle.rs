@@ -16,7 +16,7 @@ const MAX_OPCODES: usize = 1 << 23;
 /// A value's place in its [`Pickle`]. Values refer to each other by it, so they can be shared or cyclic.
 pub(super) type Id = usize;
 
-pub(super) enum Value {
+pub(super) enum Pickled {
     /// `None`, bytes, a set or a huge integer: nothing that could be or name a tensor.
     Other,
     Bool(bool),
@@ -44,7 +44,7 @@ pub(super) struct Object {
 }
 
 pub(super) struct Pickle {
-    pub values: Vec<Value>,
+    pub values: Vec<Pickled>,
     pub root: Id,
     /// How many bytes it took.
     pub len: u64,
@@ -63,25 +63,25 @@ impl Pickle {
 
     /// The items of a list or tuple. Anything else has none.
     pub fn list(&self, id: Id) -> &[Id] {
-        if let Value::List(items) = &self.values[id] { items } else { &[] }
+        if let Pickled::List(items) = &self.values[id] { items } else { &[] }
     }
 
     /// A string, or the dotted name of a global. Anything else is empty, as is text too long to be a name.
     pub fn text(&self, id: Id) -> &str {
         match &self.values[id] {
-            Value::Text(text) | Value::Global(text) if text.len() <= MAX_NAME_BYTES => text,
+            Pickled::Text(text) | Pickled::Global(text) if text.len() <= MAX_NAME_BYTES => text,
             _ => "",
         }
     }
 
     pub fn size(&self, id: Id) -> Option<usize> {
-        if let Value::Int(number) = self.values[id] { number.try_into().ok() } else { None }
+        if let Pickled::Int(number) = self.values[id] { number.try_into().ok() } else { None }
     }
 }
 
 struct Machine<'a> {
     input: Take<&'a mut dyn BufRead>,
-    values: Vec<Value>,
+    values: Vec<Pickled>,
     stack: Vec<Id>,
     marks: Vec<usize>,
     memo: HashMap<u64, Id>,
@@ -123,36 +123,36 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn create(&mut self, opcode: u8) -> Result<Value> {
+    fn create(&mut self, opcode: u8) -> Result<Pickled> {
         Ok(match opcode {
-            NONE | EMPTY_SET => Value::Other,
-            NEWTRUE | NEWFALSE => Value::Bool(opcode == NEWTRUE),
-            BININT => Value::Int((self.uint(4)? as i32).into()),
-            BININT1 | BININT2 => Value::Int(self.operand(opcode)? as i64),
+            NONE | EMPTY_SET => Pickled::Other,
+            NEWTRUE | NEWFALSE => Pickled::Bool(opcode == NEWTRUE),
+            BININT => Pickled::Int((self.uint(4)? as i32).into()),
+            BININT1 | BININT2 => Pickled::Int(self.operand(opcode)? as i64),
             LONG1 | LONG4 => long(&self.counted(opcode)?),
-            BINFLOAT => Value::Float(f64::from_bits(self.uint(8)?.swap_bytes())),
+            BINFLOAT => Pickled::Float(f64::from_bits(self.uint(8)?.swap_bytes())),
             SHORT_BINUNICODE | BINUNICODE | BINUNICODE8 | SHORT_BINSTRING | BINSTRING => {
-                Value::Text(String::from_utf8_lossy(&self.counted(opcode)?).into())
+                Pickled::Text(String::from_utf8_lossy(&self.counted(opcode)?).into())
             }
             SHORT_BINBYTES | BINBYTES | BINBYTES8 | BYTEARRAY8 => {
-                self.counted(opcode).map(|_| Value::Other)?
+                self.counted(opcode).map(|_| Pickled::Other)?
             }
-            FROZENSET => self.pop_to_mark().map(|_| Value::Other)?,
-            EMPTY_TUPLE | EMPTY_LIST => Value::List(Vec::new()),
-            TUPLE1..=TUPLE3 => Value::List(self.pop_many(usize::from(opcode - TUPLE1) + 1)?),
-            TUPLE | LIST => Value::List(self.pop_to_mark()?),
-            EMPTY_DICT => Value::Dict(Vec::new()),
-            DICT => Value::Dict(self.pop_to_mark()?),
-            GLOBAL => Value::Global(format!("{}.{}", self.line()?, self.line()?)),
+            FROZENSET => self.pop_to_mark().map(|_| Pickled::Other)?,
+            EMPTY_TUPLE | EMPTY_LIST => Pickled::List(Vec::new()),
+            TUPLE1..=TUPLE3 => Pickled::List(self.pop_many(usize::from(opcode - TUPLE1) + 1)?),
+            TUPLE | LIST => Pickled::List(self.pop_to_mark()?),
+            EMPTY_DICT => Pickled::Dict(Vec::new()),
+            DICT => Pickled::Dict(self.pop_to_mark()?),
+            GLOBAL => Pickled::Global(format!("{}.{}", self.line()?, self.line()?)),
             STACK_GLOBAL => {
                 let (name, module) = (self.pop()?, self.pop()?);
-                Value::Global(format!("{:.64}.{:.64}", self.text(module)?, self.text(name)?))
+                Pickled::Global(format!("{:.64}.{:.64}", self.text(module)?, self.text(name)?))
             }
-            BINPERSID => Value::Persistent(self.pop()?),
+            BINPERSID => Pickled::Persistent(self.pop()?),
             REDUCE | NEWOBJ | NEWOBJ_EX => {
                 let call = self.pop_many(if opcode == NEWOBJ_EX { 3 } else { 2 })?;
                 let (callable, arguments) = (call[0], call[1]);
-                Value::Object(Box::new(Object {
+                Pickled::Object(Box::new(Object {
                     callable,
                     arguments,
                     state: None,
@@ -172,12 +172,12 @@ impl Machine<'_> {
             _ => self.pop_to_mark()?,
         };
         match (opcode, &mut self.values[*self.stack.last().ok_or_else(malformed)?]) {
-            (APPEND | APPENDS, Value::List(items)) | (SETITEM | SETITEMS, Value::Dict(items)) => {
+            (APPEND | APPENDS, Pickled::List(items)) | (SETITEM | SETITEMS, Pickled::Dict(items)) => {
                 items.extend(new)
             }
-            (APPEND | APPENDS, Value::Object(object)) => object.items.extend(new),
-            (SETITEM | SETITEMS, Value::Object(object)) => object.pairs.extend(new),
-            (BUILD, Value::Object(object)) => object.state = Some(new[0]),
+            (APPEND | APPENDS, Pickled::Object(object)) => object.items.extend(new),
+            (SETITEM | SETITEMS, Pickled::Object(object)) => object.pairs.extend(new),
+            (BUILD, Pickled::Object(object)) => object.state = Some(new[0]),
             _ => return Err(malformed()),
         }
         Ok(())
@@ -197,7 +197,7 @@ impl Machine<'_> {
     }
 
     fn text(&self, id: Id) -> Result<&str> {
-        if let Value::Text(text) = &self.values[id] { Ok(text) } else { Err(malformed()) }
+        if let Pickled::Text(text) = &self.values[id] { Ok(text) } else { Err(malformed()) }
     }
 
     fn uint(&mut self, width: usize) -> Result<u64> {
@@ -231,11 +231,11 @@ impl Machine<'_> {
 }
 
 /// A little-endian integer in two's complement.
-fn long(bytes: &[u8]) -> Value {
+fn long(bytes: &[u8]) -> Pickled {
     let mut wide = [if bytes.last().is_some_and(|last| *last >= 0x80) { 0xff } else { 0 }; 8];
-    let Some(low) = wide.get_mut(..bytes.len()) else { return Value::Other };
+    let Some(low) = wide.get_mut(..bytes.len()) else { return Pickled::Other };
     low.copy_from_slice(bytes);
-    Value::Int(i64::from_le_bytes(wide))
+    Pickled::Int(i64::from_le_bytes(wide))
 }
 
 fn malformed() -> Error {

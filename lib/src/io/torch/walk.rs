@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::pickle::{Id, Object, Pickle, Value};
+use super::pickle::{Id, Object, Pickle, Pickled};
 use super::{StorageId, Storages, encoding, last_name};
 use crate::base::error::{bail, ensure};
 use crate::io::block::Encoding;
@@ -71,9 +71,9 @@ impl<'a> Walk<'a> {
         self.ancestors.push(id);
         match (&self.pickle.values[id], self.numbers(id)) {
             (_, Some(numbers)) if place == Place::Data => self.add(path, Ok(Item::Numbers(numbers)))?,
-            (Value::List(items), None) => self.visit_items(items, path, place)?,
-            (Value::Dict(pairs), _) => self.visit_pairs(pairs, path, place)?,
-            (Value::Object(object), _) => self.visit_object(object, path, place)?,
+            (Pickled::List(items), None) => self.visit_items(items, path, place)?,
+            (Pickled::Dict(pairs), _) => self.visit_pairs(pairs, path, place)?,
+            (Pickled::Object(object), _) => self.visit_object(object, path, place)?,
             _ => {}
         }
         self.ancestors.pop();
@@ -96,11 +96,11 @@ impl<'a> Walk<'a> {
     fn visit_pairs(&mut self, pairs: &[Id], path: &str, place: Place) -> Result<()> {
         for (position, &[key, value]) in pairs.as_chunks().0.iter().enumerate() {
             let path = match &self.pickle.values[key] {
-                Value::Text(key) if place == Place::Attributes && MODULE_DICTS.contains(&key.as_str()) => {
+                Pickled::Text(key) if place == Place::Attributes && MODULE_DICTS.contains(&key.as_str()) => {
                     path.into()
                 }
-                Value::Text(key) => child(path, key),
-                Value::Int(key) => child(path, &key.to_string()),
+                Pickled::Text(key) => child(path, key),
+                Pickled::Int(key) => child(path, &key.to_string()),
                 _ => child(path, &format!("#{position}")),
             };
             self.visit(value, &path, place)?;
@@ -166,7 +166,7 @@ impl<'a> Walk<'a> {
             }
             _ => (encoding(storage.class)?, rest.get(2)),
         };
-        if let Some(Value::Dict(flags)) = flags.map(|flags| &pickle.values[*flags]) {
+        if let Some(Pickled::Dict(flags)) = flags.map(|flags| &pickle.values[*flags]) {
             ensure!(
                 flags.is_empty(),
                 "it is lazily negated or conjugated; call resolve_neg().resolve_conj() on it before saving"
@@ -194,16 +194,16 @@ impl<'a> Walk<'a> {
     /// A number, or a list of nothing but numbers, as a tensor.
     fn numbers(&self, id: Id) -> Option<Tensor> {
         let int =
-            |id: &Id| if let Value::Int(number) = self.pickle.values[*id] { Some(number) } else { None };
+            |id: &Id| if let Pickled::Int(number) = self.pickle.values[*id] { Some(number) } else { None };
         let float = |id: &Id| match self.pickle.values[*id] {
-            Value::Float(number) => Some(number),
+            Pickled::Float(number) => Some(number),
             _ => int(id).map(|number| number as f64),
         };
         match &self.pickle.values[id] {
-            Value::Bool(flag) => Some(Tensor::new(*flag)),
-            Value::Int(number) => Some(Tensor::new(*number)),
-            Value::Float(number) => Some(Tensor::new(*number)),
-            Value::List(items) if !items.is_empty() => {
+            Pickled::Bool(flag) => Some(Tensor::new(*flag)),
+            Pickled::Int(number) => Some(Tensor::new(*number)),
+            Pickled::Float(number) => Some(Tensor::new(*number)),
+            Pickled::List(items) if !items.is_empty() => {
                 match items.iter().map(int).collect::<Option<Vec<_>>>() {
                     Some(ints) => Some(Tensor::from_vec(ints, [items.len()])),
                     None => Some(Tensor::from_vec(

@@ -1,12 +1,13 @@
 //! Statistics that depend on the order of the values: medians, quantiles and modes.
 
 use crate::backend::cpu::series::{self, with_ordered};
+use crate::base::sealed::Sealed;
 use crate::layout::{Dims, Ints};
 use crate::ops::reduce::{Over, reductions};
 use crate::{DType, Tensor, TensorData};
 
 /// A number from 0 to 1, or a list or a tensor of them.
-pub trait Fractions {
+pub trait Fractions: Sealed {
     #[doc(hidden)]
     fn to_tensor(&self) -> Tensor;
 }

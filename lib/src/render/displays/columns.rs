@@ -8,7 +8,7 @@ use super::text::print_options;
 use crate::base::host::{Bundle, Show};
 use crate::io::{Column, Table};
 use crate::render::draw::html::{self, HEADER, ROW, RULE, clip_label, escape};
-use crate::render::draw::number::{Format, Value, counted, grouped};
+use crate::render::draw::number::{ExactValue, Format, counted, grouped};
 use crate::render::draw::terminal::columns;
 use crate::render::summary::facts::{Names, Summary};
 use crate::render::summary::record::{Detail, record};
@@ -43,8 +43,8 @@ impl Shown {
             let cells = cells(&|row| clip_label(fields.get(row)));
             return Self { name, kind: "text".into(), remark, cells, is_text: true };
         };
-        let value = |row: usize| Value::new(numbers.scalar_at(&row), numbers.dtype());
-        let values: Vec<Value> = rows.iter().flatten().map(|&row| value(row)).collect();
+        let value = |row: usize| ExactValue::new(numbers.scalar_at(&row), numbers.dtype());
+        let values: Vec<ExactValue> = rows.iter().flatten().map(|&row| value(row)).collect();
         let is_whole = !numbers.dtype().is_float()
             || (numbers.isnan() | numbers.eq(numbers.floor())).all().item::<bool>();
         let format = Format::new(&values, if is_whole { Some(0) } else { print_options().precision });

@@ -3,7 +3,7 @@
 use super::text::print_options;
 use crate::render::draw::color::Scale;
 use crate::render::draw::html::{self, HEADER, ROW, escape};
-use crate::render::draw::number::{Format, Value, brief};
+use crate::render::draw::number::{ExactValue, Format, brief};
 use crate::render::summary::excerpt::Excerpt;
 use crate::render::summary::source::Source;
 
@@ -48,7 +48,7 @@ pub(crate) fn values(
     let values = source.values(&indices);
     let format = Format::new(&values, precision.or(print_options().precision));
     let texts: Vec<String> = values.iter().map(|&value| format.spell(value)).collect();
-    let cell = |((index, value), text): ((&Vec<usize>, &Value), &String)| {
+    let cell = |((index, value), text): ((&Vec<usize>, &ExactValue), &String)| {
         let (exact, color) = (value.exact(), scale.tint(value.to_f64()));
         let (polar, arrow) = polar(*value).unwrap_or_default();
         format!(
@@ -62,7 +62,7 @@ pub(crate) fn values(
 }
 
 /// For a complex value with a direction: its size and phase in words, and an arrow that points that way.
-fn polar(value: Value) -> Option<(String, String)> {
+fn polar(value: ExactValue) -> Option<(String, String)> {
     let phase = value.phase().filter(|phase| !phase.is_nan() && value.to_f64() != 0.0)?;
     let arrow = ['→', '↗', '↑', '↖', '←', '↙', '↓', '↘'][(phase / 45.0).round().rem_euclid(8.0) as usize];
     Some((format!(", size {}, phase {}°", brief(value.to_f64()), brief(phase)), format!("&nbsp;{arrow}")))

@@ -17,7 +17,7 @@ use crate::render::draw::terminal::columns;
 const WIDTH: f64 = 430.0;
 const MARGIN: f64 = 16.0;
 /// The height of a row: its name, and under that its bars.
-const LANE: f64 = 40.0;
+const ROW_HEIGHT: f64 = 40.0;
 const BAR: f64 = 20.0;
 const TOP: f64 = 12.0;
 /// The most spans that are listed one by one.
@@ -78,20 +78,20 @@ impl Timeline {
 
     /// The name of each row, the host's first, and the row of each span.
     fn rows(&self) -> (Vec<String>, Vec<usize>) {
-        let (mut names, mut lanes) = (vec!["host".to_owned()], Vec::<(Device, u64)>::new());
+        let (mut names, mut streams) = (vec!["host".to_owned()], Vec::<(Device, u64)>::new());
         let row_of = |span: &Span| {
-            let Activity::Work { lane, lane_name, .. } = &span.activity else { return 0 };
-            let known = lanes.iter().position(|known| *known == (span.device, *lane));
+            let Activity::Work { stream, stream_name, .. } = &span.activity else { return 0 };
+            let known = streams.iter().position(|known| *known == (span.device, *stream));
             1 + known.unwrap_or_else(|| {
                 if names.len() == MAX_ROWS {
                     names[MAX_ROWS - 1] = "other streams".into();
                 } else {
                     let name =
-                        lane_name.as_deref().map_or_else(|| format!("stream {}", names.len()), clip_label);
+                        stream_name.as_deref().map_or_else(|| format!("stream {}", names.len()), clip_label);
                     names.push(format!("{} {name}", span.device));
-                    lanes.push((span.device, *lane));
+                    streams.push((span.device, *stream));
                 }
-                lanes.len() - 1
+                streams.len() - 1
             })
         };
         let rows = self.trace.spans.iter().map(row_of).collect();
@@ -100,11 +100,11 @@ impl Timeline {
 
     fn picture(&self, names: &[String], rows: &[usize]) -> Picture {
         let left = MARGIN;
-        let bottom = TOP + LANE * names.len() as f64;
+        let bottom = TOP + ROW_HEIGHT * names.len() as f64;
         let mut picture = Picture::new(WIDTH + 2.0 * MARGIN, bottom + 22.0);
         let total = self.finished().max(self.until).as_secs_f64().clamp(1e-6, 1e9);
         let x = |time: Duration| (left + WIDTH * time.as_secs_f64() / total).round();
-        let y = |row: usize| TOP + LANE * (row + 1) as f64 - BAR / 2.0 - 4.0;
+        let y = |row: usize| TOP + ROW_HEIGHT * (row + 1) as f64 - BAR / 2.0 - 4.0;
         let bar = |row, start, end: f64| Area {
             x: start,
             y: y(row) - BAR / 2.0,

@@ -5,7 +5,7 @@ use crate::{Complex, DType, Scalar};
 
 /// One element, exactly. Unlike a [`Scalar`], it knows how many of a float's digits mean something.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Value {
+pub(crate) enum ExactValue {
     Bool(bool),
     Int(i64),
     /// An `f32`, or a half type widened to one.
@@ -15,7 +15,7 @@ pub(crate) enum Value {
     Complex(Complex<f64>, DType),
 }
 
-impl Value {
+impl ExactValue {
     pub fn new(scalar: Scalar, dtype: DType) -> Self {
         match scalar {
             Scalar::Bool(value) => Self::Bool(value),
@@ -85,7 +85,7 @@ pub(crate) struct Format {
 
 impl Format {
     /// Exactly `precision` decimals if given; otherwise as few as `values` need.
-    pub fn new(values: &[Value], precision: Option<usize>) -> Self {
+    pub fn new(values: &[ExactValue], precision: Option<usize>) -> Self {
         let parts = || values.iter().flat_map(|v| v.parts().unwrap_or([*v; 2]));
         let floats = || parts().filter(|v| v.is_float()).map(|v| v.to_f64().abs()).filter(|x| x.is_finite());
         let largest = floats().fold(0.0, f64::max);
@@ -108,7 +108,7 @@ impl Format {
         Self { decimals: (1..most).find(suffices).unwrap_or(most), scientific: false, keep_tiny: true }
     }
 
-    pub fn spell(&self, value: Value) -> String {
+    pub fn spell(&self, value: ExactValue) -> String {
         if let Some([re, im]) = value.parts() {
             // Beside the other part, a tiny one is most often rounding noise.
             let format = Self { keep_tiny: self.keep_tiny && self.rounds_away(value.to_f64()), ..*self };

@@ -7,7 +7,7 @@ use super::stats::{Binning, Stats, Tally};
 use crate::base::host::host;
 use crate::render::draw::color::{self, Colormap, Rgb, Scale};
 use crate::render::draw::html::{self, MONO, clip_label, escape};
-use crate::render::draw::number::{Value, bytes, grouped};
+use crate::render::draw::number::{ExactValue, bytes, grouped};
 use crate::render::draw::picture::img;
 use crate::render::draw::terminal::sparkline;
 use crate::{DType, Tensor};
@@ -187,7 +187,7 @@ impl Summary {
     /// The counts of the histogram, unless it would say nothing.
     fn histogram(&self) -> Option<&[usize]> {
         let finite = self.stats.finite.as_ref()?;
-        let varied = finite.min != finite.max && !matches!(finite.min, Value::Bool(_));
+        let varied = finite.min != finite.max && !matches!(finite.min, ExactValue::Bool(_));
         (varied && self.inline_histogram).then_some(&finite.histogram.counts)
     }
 

@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 use super::digest::{Digest, Moments};
 use super::excerpt::unravel;
 use super::facts::{Names, Summary};
-use super::stats::Block;
-use crate::render::draw::number::Value;
+use super::stats::RunDigest;
+use crate::render::draw::number::ExactValue;
 use crate::{DType, Tensor};
 
 /// The MIME type of a display's machine-readable form.
@@ -57,19 +57,19 @@ pub(crate) fn record(summary: &Summary, detail: Detail) -> Json {
         return record;
     }
 
-    let block = |block: &Block| {
+    let block = |block: &RunDigest| {
         let mut fields =
             json!({"start": block.start, "len": block.len, "hash": format!("{:016x}", block.hash)});
         if tensor.dtype().is_float() {
-            fields["norm"] = number(Value::Double(block.norm));
-            fields["projection"] = number(Value::Double(block.projection));
+            fields["norm"] = number(ExactValue::Double(block.norm));
+            fields["projection"] = number(ExactValue::Double(block.projection));
         }
         fields
     };
     record["block_shape"] = json!(summary.source.shape());
     record["blocks"] = match detail {
         Detail::Full => stats.blocks.iter().map(block).collect(),
-        Detail::Brief => stats.blocks.iter().copied().reduce(Block::join).iter().map(block).collect(),
+        Detail::Brief => stats.blocks.iter().copied().reduce(RunDigest::join).iter().map(block).collect(),
     };
     if let Some(digest) = &stats.digest {
         record["digest"] = digest_record(digest, tensor.dtype(), detail);
@@ -78,7 +78,7 @@ pub(crate) fn record(summary: &Summary, detail: Detail) -> Json {
     record["stats"] = json!({
         "min": finite.map(|finite| number(finite.min)),
         "max": finite.map(|finite| number(finite.max)),
-        "mean": finite.map(|finite| number(Value::Double(finite.mean))),
+        "mean": finite.map(|finite| number(ExactValue::Double(finite.mean))),
         "nan": stats.nan.map_or(0, |tally| tally.count),
         "inf": stats.inf.map_or(0, |tally| tally.count),
     });
@@ -132,15 +132,15 @@ fn packed(numbers: impl Iterator<Item = f64>, width: usize) -> Json {
 }
 
 /// A number, or a string where a front end written in JavaScript would damage one.
-fn number(value: Value) -> Json {
+fn number(value: ExactValue) -> Json {
     match value {
-        Value::Bool(value) => u8::from(value).into(),
-        Value::Int(value) if value.unsigned_abs() <= 1 << 53 => value.into(),
-        Value::Int(value) => value.to_string().into(),
+        ExactValue::Bool(value) => u8::from(value).into(),
+        ExactValue::Int(value) if value.unsigned_abs() <= 1 << 53 => value.into(),
+        ExactValue::Int(value) => value.to_string().into(),
         _ if !value.to_f64().is_finite() => value.exact().to_lowercase().into(),
         // By way of its shortest spelling, so that 0.1 is not stored as 0.10000000149011612.
-        Value::Single(_) => value.exact().parse::<f64>().expect("a float's own spelling parses").into(),
-        Value::Double(value) => value.into(),
-        Value::Complex(..) => unreachable!("a record holds the parts of complex values"),
+        ExactValue::Single(_) => value.exact().parse::<f64>().expect("a float's own spelling parses").into(),
+        ExactValue::Double(value) => value.into(),
+        ExactValue::Complex(..) => unreachable!("a record holds the parts of complex values"),
     }
 }

@@ -4,19 +4,19 @@ use super::facts::Summary;
 use super::source::Source;
 use super::stats::Span;
 use super::weights::CHUNK;
-use crate::render::draw::number::Value;
+use crate::render::draw::number::ExactValue;
 use crate::{DType, Tensor};
 
 /// The elements that a device compares at a time, which keeps its temporaries small.
 const REMOTE_BLOCK: usize = 1 << 22;
 
-pub(crate) const NAN: Value = Value::Double(f64::NAN);
+pub(crate) const NAN: ExactValue = ExactValue::Double(f64::NAN);
 
 impl Source {
     /// The position of the first distinct element from `from` on that is `wanted`. Here NaN equals NaN.
     ///
     /// `spans` may be empty. Those of this source let the search skip most chunks.
-    pub fn find(&self, wanted: Value, from: usize, spans: &[Span]) -> Option<usize> {
+    pub fn find(&self, wanted: ExactValue, from: usize, spans: &[Span]) -> Option<usize> {
         if let Some(remote) = self.remote() {
             return find_on_device(&remote.flatten(), wanted, from);
         }
@@ -46,11 +46,11 @@ impl Source {
     }
 }
 
-fn find_on_device(flat: &Tensor, wanted: Value, from: usize) -> Option<usize> {
+fn find_on_device(flat: &Tensor, wanted: ExactValue, from: usize) -> Option<usize> {
     for start in (from..flat.numel()).step_by(REMOTE_BLOCK) {
         let block = flat.narrow(0, start, REMOTE_BLOCK.min(flat.numel() - start));
         let matches = match wanted {
-            Value::Int(value) => block.eq(value),
+            ExactValue::Int(value) => block.eq(value),
             _ if wanted.to_f64().is_nan() => block.isnan(),
             _ => block.eq(wanted.to_f64()),
         };

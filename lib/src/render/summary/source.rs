@@ -7,7 +7,7 @@ use super::remote::pick;
 use super::weights::CHUNK;
 use crate::base::error::OrPanic;
 use crate::dtype::half_floats::widen_f16;
-use crate::render::draw::number::Value;
+use crate::render::draw::number::ExactValue;
 use crate::{DType, Device, Layout, Scalar, Tensor};
 
 /// Overlapping windows can have far more elements than their storage. Past this many, they are sampled.
@@ -121,7 +121,7 @@ impl Source {
     }
 
     /// The tensor's elements at `indices`.
-    pub fn values(&self, indices: &[Vec<usize>]) -> Vec<Value> {
+    pub fn values(&self, indices: &[Vec<usize>]) -> Vec<ExactValue> {
         if self.sampled || self.complex.is_some() {
             return fetch(&self.tensor, indices);
         }
@@ -129,7 +129,9 @@ impl Source {
         match self.remote() {
             Some(remote) => {
                 let picked = pick(remote, &places);
-                (0..places.len()).map(|place| Value::new(picked.scalar_at(&place), picked.dtype())).collect()
+                (0..places.len())
+                    .map(|place| ExactValue::new(picked.scalar_at(&place), picked.dtype()))
+                    .collect()
             }
             None => self.read(|elements| places.iter().map(|&place| elements.value(place)).collect()),
         }
@@ -159,8 +161,8 @@ impl Source {
 }
 
 /// A few elements of a tensor, without touching the rest.
-pub(crate) fn fetch(tensor: &Tensor, indices: &[Vec<usize>]) -> Vec<Value> {
-    indices.iter().map(|index| Value::new(tensor.scalar_at(index), tensor.dtype())).collect()
+pub(crate) fn fetch(tensor: &Tensor, indices: &[Vec<usize>]) -> Vec<ExactValue> {
+    indices.iter().map(|index| ExactValue::new(tensor.scalar_at(index), tensor.dtype())).collect()
 }
 
 /// Packed elements of any dtype.
@@ -171,9 +173,9 @@ pub(crate) struct Elements<'a> {
 }
 
 impl Elements<'_> {
-    pub fn value(self, place: usize) -> Value {
+    pub fn value(self, place: usize) -> ExactValue {
         let size = self.dtype.size();
-        Value::new(Scalar::decode(&self.bytes[place * size..][..size], self.dtype), self.dtype)
+        ExactValue::new(Scalar::decode(&self.bytes[place * size..][..size], self.dtype), self.dtype)
     }
 
     /// Fills `out` with the elements from `start` on.

@@ -10,7 +10,7 @@ use super::remote;
 use super::source::Source;
 use super::weights::CHUNK;
 use crate::base::parallel::map_ranges;
-use crate::render::draw::number::{Value, brief, within};
+use crate::render::draw::number::{ExactValue, brief, within};
 use crate::{DType, Scalar};
 
 /// Part of the stored format.
@@ -30,7 +30,7 @@ pub(crate) struct Stats {
     pub neg_inf: Option<Tally>,
     /// One for each chunk of a source in main memory.
     pub spans: Vec<Span>,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<RunDigest>,
     /// Only floats have one, and only more than a handful of them.
     pub digest: Option<Digest>,
 }
@@ -38,8 +38,8 @@ pub(crate) struct Stats {
 /// Statistics of the finite elements.
 pub(crate) struct Finite {
     pub count: usize,
-    pub min: Value,
-    pub max: Value,
+    pub min: ExactValue,
+    pub max: ExactValue,
     pub mean: f64,
     /// With Bessel's correction, as `Tensor::std` has it.
     pub std: f64,
@@ -107,7 +107,7 @@ pub(crate) struct Span {
 
 /// The digest of a run of elements.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Block {
+pub(crate) struct RunDigest {
     pub start: usize,
     pub len: usize,
     pub hash: u64,
@@ -115,7 +115,7 @@ pub(crate) struct Block {
     pub projection: f64,
 }
 
-impl Block {
+impl RunDigest {
     /// The digest of this run and the next together.
     pub fn join(self, next: Self) -> Self {
         Self {
@@ -185,7 +185,7 @@ impl Stats {
         }
         let sums = second_pass(&spans, &frame);
         let blocks = (surveys.iter().zip(&sums))
-            .map(|(survey, sums)| Block {
+            .map(|(survey, sums)| RunDigest {
                 start: survey.range.start,
                 len: survey.range.len(),
                 hash: survey.hash,
@@ -200,9 +200,9 @@ impl Stats {
             let mean = average(|sums| sums.values).clamp(min * frame.scale, max * frame.scale);
             let variance = (average(|sums| sums.deviations) - average(|sums| sums.offsets).powi(2)).max(0.0);
             let exact = |wide: Option<i64>, value| match dtype {
-                DType::Bool => Value::Bool(value != 0.0),
-                _ if dtype.is_float() => Value::new(Scalar::Float(value), dtype),
-                _ => Value::Int(wide.unwrap_or(value as i64)),
+                DType::Bool => ExactValue::Bool(value != 0.0),
+                _ if dtype.is_float() => ExactValue::new(Scalar::Float(value), dtype),
+                _ => ExactValue::Int(wide.unwrap_or(value as i64)),
             };
             let in_bin = |bin: usize| sums.iter().map(|sums| sums.counts[bin] * repeats).sum();
             Finite {

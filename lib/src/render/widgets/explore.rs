@@ -14,7 +14,7 @@ use super::model::{ANYWIDGET, Model};
 use crate::base::host::Show;
 use crate::render::display;
 use crate::render::draw::color::Scale;
-use crate::render::draw::number::Value;
+use crate::render::draw::number::ExactValue;
 use crate::render::summary::facts::{Names, Summary};
 use crate::render::summary::search::NAN;
 use crate::render::summary::source::{Source, fetch};
@@ -104,7 +104,7 @@ impl Overview {
             let mut next = Some(tally.first);
             while let Some(place) = next {
                 landmarks.push(Landmark { index: source.locate(place), value });
-                next = source.find(Value::Double(value), place + gap, &stats.spans);
+                next = source.find(ExactValue::Double(value), place + gap, &stats.spans);
             }
         }
         let first_nan = stats.nan.map(|nan| source.locate(nan.first));

@@ -32,14 +32,14 @@ pub enum Kind {
 /// One item of a flat list of values. It borrows what it points at, without a lifetime to show it.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Value {
+pub struct BridgeValue {
     kind: Kind,
     integer: i64,
     real: f64,
     pointer: *const c_void,
 }
 
-impl Value {
+impl BridgeValue {
     pub const NONE: Self = Self { kind: Kind::None, integer: 0, real: 0.0, pointer: null() };
     /// Stands for the parameter's default.
     pub const DEFAULT: Self = Self { kind: Kind::Default, ..Self::NONE };
@@ -104,7 +104,7 @@ impl Value {
     }
 }
 
-/// A [`Value`] that libtorch has given, owned.
+/// A [`BridgeValue`] that libtorch has given, owned.
 pub enum Reply {
     None,
     Scalar(Scalar),
@@ -139,16 +139,16 @@ impl Autograd {
 
 #[repr(C)]
 pub(super) struct Request<'a> {
-    arguments: *const Value,
+    arguments: *const BridgeValue,
     count: usize,
     autograd: Autograd,
     replies: &'a mut Replies,
-    reply: unsafe extern "C" fn(&mut Replies, &Value),
+    reply: unsafe extern "C" fn(&mut Replies, &BridgeValue),
 }
 
 impl<'a> Request<'a> {
-    pub fn new(arguments: &'a [Value], autograd: Autograd, replies: &'a mut Replies) -> Self {
-        unsafe extern "C" fn reply(replies: &mut Replies, value: &Value) {
+    pub fn new(arguments: &'a [BridgeValue], autograd: Autograd, replies: &'a mut Replies) -> Self {
+        unsafe extern "C" fn reply(replies: &mut Replies, value: &BridgeValue) {
             // SAFETY: only the bridge calls this.
             replies.push(unsafe { value.into_reply() });
         }

@@ -20,7 +20,7 @@ using Object = c10::intrusive_ptr_target;
 
 enum class Kind : int32_t { None, Default, Bool, Int, Float, Complex, Text, Device, Tensor, Object, List, Name, Error };
 
-struct Value {
+struct BridgeValue {
   Kind kind;
   int64_t integer = 0;  // also the length of a text or a list, and the bits of an imaginary part
   double real = 0;
@@ -30,18 +30,18 @@ struct Value {
 enum class Autograd : uint8_t { Bypassed, Paused, Recording };
 
 struct Request {
-  const Value* arguments;
+  const BridgeValue* arguments;
   size_t count;
   Autograd autograd;
   void* context;
-  void (*reply)(void* context, const Value*);
+  void (*reply)(void* context, const BridgeValue*);
 
-  void put(Value value) const { reply(context, &value); }
+  void put(BridgeValue value) const { reply(context, &value); }
   void put(Kind kind, std::string_view text) const { put({kind, int64_t(text.size()), 0, text.data()}); }
   void put_list(size_t length) const { put({Kind::List, int64_t(length)}); }
 };
 
-inline std::string text_of(const Value& value) {
+inline std::string text_of(const BridgeValue& value) {
   return {static_cast<const char*>(value.pointer), size_t(value.integer)};
 }
 
@@ -51,8 +51,8 @@ inline at::Tensor tensor_of(const void* object) {
 }
 
 // Reads one argument of the given type, and moves past it.
-inline c10::IValue take(const Value*& next, const c10::TypePtr& declared) {
-  const Value& value = *next++;
+inline c10::IValue take(const BridgeValue*& next, const c10::TypePtr& declared) {
+  const BridgeValue& value = *next++;
   switch (value.kind) {
     case Kind::Bool: return value.integer != 0;
     case Kind::Int: return value.integer;
@@ -78,7 +78,7 @@ inline c10::IValue take(const Value*& next, const c10::TypePtr& declared) {
 }
 
 // Reads one argument for each parameter.
-inline std::vector<c10::IValue> take_all(const Value* next, c10::ArrayRef<c10::Argument> parameters) {
+inline std::vector<c10::IValue> take_all(const BridgeValue* next, c10::ArrayRef<c10::Argument> parameters) {
   std::vector<c10::IValue> stack;
   stack.reserve(parameters.size());
   for (const auto& parameter : parameters) {

@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 
-pub(super) use abi::{Autograd, Replies, Reply, Value};
+pub(super) use abi::{Autograd, BridgeValue, Replies, Reply};
 use abi::{Request, Strided};
 use compile::Part;
 use locate::Installation;
@@ -32,17 +32,17 @@ pub(super) struct Entry(unsafe extern "C" fn(*mut Request));
 
 impl Entry {
     /// Calls it in our current gradient mode. What the arguments point at must be alive, and be what it expects.
-    pub fn call(self, arguments: &[Value]) -> Result<Replies> {
+    pub fn call(self, arguments: &[BridgeValue]) -> Result<Replies> {
         self.call_with(Autograd::current(), arguments)
     }
 
     #[inline]
-    pub fn call_with(self, autograd: Autograd, arguments: &[Value]) -> Result<Replies> {
+    pub fn call_with(self, autograd: Autograd, arguments: &[BridgeValue]) -> Result<Replies> {
         let mut replies = Replies::new();
         // SAFETY: the request is valid throughout, and the bridge lets no exception out.
         unsafe { self.0(&mut Request::new(arguments, autograd, &mut replies)) };
         match replies.last() {
-            Some(Reply::Error(message)) => Err(Error::new(message.trim())),
+            Some(Reply::Error(message)) => Err(Error::new(message.trim()).with_kind(crate::ErrorKind::Torch)),
             _ => Ok(replies),
         }
     }
@@ -134,5 +134,5 @@ unsafe fn symbol<T: Copy>(library: &'static Library, name: &str) -> Result<T> {
 
 fn failure(what: impl std::fmt::Display, error: libloading::Error) -> Error {
     let cause = std::error::Error::source(&error).unwrap_or(&error);
-    Error::new(format!("cannot load {what}: {cause}"))
+    Error::new(format!("cannot load {what}: {cause}")).with_kind(crate::ErrorKind::Torch)
 }

@@ -32,7 +32,7 @@ T& model_of(const Request& request) {
 // (path, device or none) -> the model, then the name and signature of each method
 EXPORT void tb_load_script(const Request& request) {
   serve(request, [&] {
-    const Value* next = request.arguments + 1;
+    const BridgeValue* next = request.arguments + 1;
     const auto device = take(next, c10::DeviceObjType::get()).toOptional<c10::Device>();
     const auto script = torch::jit::load(text_of(request.arguments[0]), device);
     give_model<Script>(request, script);

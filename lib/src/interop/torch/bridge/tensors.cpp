@@ -95,7 +95,7 @@ EXPORT void tb_call(const Request& request) {
     auto stack = take_all(request.arguments + 1, op.schema().arguments());
     op.callBoxed(stack);
     if (stack.empty()) {
-      for (const Value& argument : c10::ArrayRef(request.arguments, request.count)) {
+      for (const BridgeValue& argument : c10::ArrayRef(request.arguments, request.count)) {
         if (argument.kind == Kind::Tensor) settle(tensor_of(argument.pointer));
       }
     }
