@@ -33,6 +33,8 @@ pub fn consume(capsule: &Bound<PyCapsule>) -> PyResult<Managed> {
         .ok_or_else(|| PyValueError::new_err("the capsule holds no DLPack tensor, or has been used already"))
 }
 
+/// # Safety
+/// As for [`take`].
 unsafe extern "C" fn destroy(capsule: *mut ffi::PyObject) {
     // SAFETY: Python calls this on an attached thread, while the capsule can still be read.
     drop(unsafe { take(capsule) });

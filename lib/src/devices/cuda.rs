@@ -115,6 +115,8 @@ impl CudaKernel {
             .map_err(|error| error.context(&self.name))
     }
 
+    /// # Safety
+    /// As for [`Self::launch`].
     unsafe fn queue(&self, geometry: Geometry, values: &[RawArgument], outputs: usize) -> Result<()> {
         let tensors: Vec<_> = values.iter().filter_map(|value| value.tensor()).collect();
         let ordinal = common_gpu(&tensors)?;

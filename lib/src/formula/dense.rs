@@ -100,6 +100,9 @@ pub fn single<B: Body, const RETRIED: bool>(dtype: DType) -> Option<Loop> {
 }
 
 /// Works in whole blocks, which leaves the compiler no scalar tail and no overlap to check for.
+///
+/// # Safety
+/// That of a [`Loop`].
 unsafe fn run<B: Body, T: Copy + Default + PartialEq, F: Finish<T>>(
     output: *mut u8,
     inputs: &[Input; INPUTS],
@@ -145,6 +148,8 @@ unsafe fn run<B: Body, T: Copy + Default + PartialEq, F: Finish<T>>(
     }
 }
 
+/// # Safety
+/// `results` is valid for one block, and so is each input from `at`.
 #[cold]
 #[inline(never)]
 unsafe fn retry<B: Body, T: Float>(results: *mut T, inputs: &[Input; INPUTS], at: usize)
@@ -161,6 +166,8 @@ where
     }
 }
 
+/// # Safety
+/// Each input is valid for one block from `at`, and `lane` is inside a block.
 #[inline(always)]
 unsafe fn load<N: Copy>([a, b, c, d, e]: &[Input; INPUTS], at: usize, lane: usize) -> [N; INPUTS] {
     // SAFETY: the contract of `Loop`.

@@ -28,6 +28,8 @@ impl<Header, Owner> Owning<Header, Owner> {
         NonNull::from(Box::leak(Box::new(self))).cast()
     }
 
+    /// # Safety
+    /// `header` came from `leak`, and is not used again.
     unsafe extern "C" fn delete(header: *mut Header) {
         // SAFETY: this is the deleter only of headers from `leak`, and a deleter is called once.
         drop(unsafe { Box::from_raw(header.cast::<Self>()) });

@@ -148,6 +148,8 @@ pub(super) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(arguments: &'a [BridgeValue], autograd: Autograd, replies: &'a mut Replies) -> Self {
+        /// # Safety
+        /// `value` is one that the bridge has made, and now gives up.
         unsafe extern "C" fn reply(replies: &mut Replies, value: &BridgeValue) {
             // SAFETY: only the bridge calls this.
             replies.push(unsafe { value.into_reply() });

@@ -47,6 +47,8 @@ impl Object {
     /// A torch tensor over the memory of `tensor`, which must not run backwards. With a `sibling` that was lent
     /// the same storage, torch knows that the two alias.
     pub fn lend(tensor: &Tensor, sibling: Option<&Self>, requires_grad: bool) -> Result<Self> {
+        /// # Safety
+        /// `owner` is the boxed export below, and is not used again.
         unsafe extern "C" fn release(owner: *mut c_void) {
             // SAFETY: this is the box made below, which torch gives back once.
             drop(unsafe { Box::from_raw(owner.cast::<Export>()) });
