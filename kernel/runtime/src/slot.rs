@@ -10,7 +10,6 @@ use std::marker::PhantomData;
 
 use tensorbook::prelude::Tensor;
 
-pub use crate::store::set_partial;
 use crate::store::{self, TypeFacts};
 
 /// A binding's number, with its type.
@@ -122,6 +121,23 @@ impl<T> Slot<T> {
         let value = std::mem::ManuallyDrop::new(unsafe { self.copy() });
         store::vacate(self.0, keeps_handle);
         std::mem::ManuallyDrop::into_inner(value)
+    }
+
+    /// Records that fields have been moved out: from now on, the variable is dropped by passing it to `drop_rest`.
+    ///
+    /// # Safety
+    /// `drop_rest` forgets those fields.
+    #[inline(always)]
+    pub unsafe fn set_partial<F: Fn(T) + Copy>(self, _drop_rest: F) {
+        /// # Safety
+        /// `value` points to a `T` that is not used again.
+        unsafe fn destructor<T, F: Fn(T)>(value: *mut u8) {
+            const { assert!(size_of::<F>() == 0) };
+            // SAFETY: the caller's promise, and `set_partial` was given an `F`, which has no bytes.
+            unsafe { std::mem::zeroed::<F>()(value.cast::<T>().read()) }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { store::set_destructor(self.0, destructor::<T, F>) }
     }
 
     /// # Safety

@@ -21,7 +21,7 @@ pub struct TypeFacts {
     pub is_tensor: bool,
 }
 
-/// Invariant: while `is_full` and no part is missing, `address` holds a valid value of the type.
+/// Invariant: while `is_full` and no part is missing, `address` holds a value of the type that `destructor` can drop.
 struct Home {
     address: *mut u8,
     facts: TypeFacts,
@@ -29,8 +29,6 @@ struct Home {
     is_full: bool,
     /// A bit for each part that is moved out at the moment.
     missing_parts: u64,
-    /// A field has been moved out for good. The others can be used, and are never dropped.
-    is_partial: bool,
 }
 
 impl Home {
@@ -124,7 +122,6 @@ pub unsafe fn fill(binding: usize, facts: &TypeFacts, destructor: unsafe fn(*mut
                 destructor,
                 is_full: false,
                 missing_parts: 0,
-                is_partial: false,
             }
         });
         if home.is_full && home.facts.is_tensor {
@@ -146,9 +143,11 @@ pub fn set_missing(binding: usize, part: u32, is_missing: bool) -> bool {
     })
 }
 
+/// # Safety
+/// `destructor` must be sound for the variable as it will be when it is dropped.
 #[inline(never)]
-pub fn set_partial(binding: usize, is_partial: bool) {
-    with_home(binding, |home| home.is_partial = is_partial);
+pub unsafe fn set_destructor(binding: usize, destructor: unsafe fn(*mut u8)) {
+    with_home(binding, |home| home.destructor = destructor);
 }
 
 /// The allocator takes no empty layout.
@@ -168,7 +167,7 @@ fn allocate(layout: Layout) -> *mut u8 {
 /// Drops a variable's value, if it has a whole one. Its home stays.
 pub(crate) fn drop_value(id: VariableId) {
     let whole = STORE.with_borrow_mut(|store| {
-        let home = store.homes.get_mut(&id).filter(|home| home.is_whole() && !home.is_partial)?;
+        let home = store.homes.get_mut(&id).filter(|home| home.is_whole())?;
         home.is_full = false;
         Some((home.destructor, home.address))
     });

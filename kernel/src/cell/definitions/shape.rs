@@ -9,7 +9,7 @@ use crate::digest::digest;
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub digest: String,
-    /// With `dyn`, if it has a trait object or a function pointer.
+    /// With `dyn`, if it has a trait object or a function pointer, and `NonNull` if it has a raw pointer.
     pub mentions: Names,
     /// Those of them that start a path, which a new definition could take over.
     pub roots: Names,
@@ -42,6 +42,9 @@ impl Shape {
             token.kind() == DYN_KW || token.parent().is_some_and(|node| node.kind() == FN_PTR_TYPE)
         });
         let mut mentions = names::mentions(tokens.iter().cloned());
+        let has_pointer =
+            tokens.iter().any(|token| token.parent().is_some_and(|node| node.kind() == PTR_TYPE));
+        mentions.extend(has_pointer.then(|| "NonNull".to_owned()));
         mentions.extend(has_code.then(|| "dyn".to_owned()));
         let is_root = |token: &&SyntaxToken| {
             token.prev_token().is_none_or(|before| !matches!(before.kind(), COLON2 | DOT))

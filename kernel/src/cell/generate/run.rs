@@ -78,9 +78,11 @@ impl Writer<'_> {
         for number in ended_before {
             self.code.glue(&format!("let __tb_flow = ::__tb::slot::end({number}); {RETURN_IF_STOPPED}"));
         }
-        for used in planned.uses.iter().filter(|used| !used.after.moved_parts.is_empty()) {
-            self.code.glue(&format!("::__tb::slot::set_partial({}, true);\n", used.binding));
-        }
+        planned
+            .uses
+            .iter()
+            .filter(|used| used.access == Access::InPlace)
+            .for_each(|used| self.set_partial(used));
 
         self.code.glue("let __tb_flow = ");
         self.call_with_stand_ins(planned, position);
@@ -184,16 +186,14 @@ impl Writer<'_> {
         self.code.glue(if is_declaration { "::__tb::types_only! { " } else { "" });
         let refills = planned.uses.iter().flat_map(|used| text::refills(plan, position, used)).collect();
         self.code.append(&text::statement(plan, position, self.result(), refills));
-        for Use { binding: number, before, after, .. } in returned {
+        for used @ Use { binding: number, after, .. } in returned {
             let alias = format!("__tb_binding_{number}!()");
             for fields in after.moved_parts.iter().map(|part| &part[plan.bindings[*number].name.len()..]) {
                 let stale = format!("unsafe {{ (&raw const (*__tb_{number}.address()){fields}).read() }}");
                 self.code.push(&format!("{alias}{fields} = {stale};\n"), Origin::Keep(*number));
             }
             self.put(*number, &alias);
-            if after.is_whole() && !before.is_whole() {
-                self.code.glue(&format!("::__tb::slot::set_partial({number}, false);\n"));
-            }
+            self.set_partial(used);
         }
         // These come last, so that rustc refuses one that borrows from a variable which has just gone home.
         for &number in &planned.makes {
@@ -227,6 +227,21 @@ impl Writer<'_> {
         for part in &before.moved_parts {
             self.code.glue(&format!("::core::mem::forget({part});\n"));
         }
+    }
+
+    /// Tells the store how to drop a variable whose fields a statement has moved.
+    fn set_partial(&mut self, Use { binding: number, after, .. }: &Use) {
+        let Binding { name, borrows, .. } = &self.plan.bindings[*number];
+        if after.moved_parts.is_empty() {
+            return;
+        }
+        // No probe tells whether the rest of a borrower is still valid, so none of it is dropped.
+        let forgotten = if *borrows { std::slice::from_ref(name) } else { &after.moved_parts };
+        let forgets: String = forgotten.iter().map(|part| format!("::core::mem::forget({part});")).collect();
+        self.code.push(
+            &format!("unsafe {{ __tb_{number}.set_partial(|{name}| {{ {forgets} }}) }};\n"),
+            Origin::Keep(*number),
+        );
     }
 
     fn put(&mut self, number: usize, value: &str) {

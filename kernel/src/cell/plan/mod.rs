@@ -170,7 +170,9 @@ impl Plan {
             used.extend(named);
         }
         let is_deferred = findings.deferred.contains(&position);
-        let lends = findings.lending.contains(&position);
+        // A raw pointer is no borrow to rustc, but its target must stay all the same.
+        let lends =
+            findings.lending.contains(&position) || (self.has_pointers && statement.as_let().is_some());
         let uses = self.plan_uses(statement, &used, lends || !local_macros.is_empty(), findings);
         for used in uses.iter().filter(|_| !is_deferred) {
             self.bindings[used.binding].state = used.after.clone();

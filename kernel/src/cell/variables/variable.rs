@@ -57,9 +57,11 @@ impl Variable {
         self.borrows || !is_nameable(&self.type_text)
     }
 
-    /// Whether its type has room for a borrow.
+    /// Whether its type has room for a borrow or a raw pointer.
     pub fn can_borrow(&self) -> bool {
-        self.type_text.contains(['&', '\'', '{']) || self.type_text.contains("dyn ")
+        self.type_text.contains(['&', '*', '\'', '{'])
+            || self.type_text.contains("dyn ")
+            || self.fingerprint.mentions(|name| name == "NonNull" || name == "AtomicPtr")
     }
 
     /// Whether a statement can change what it holds.

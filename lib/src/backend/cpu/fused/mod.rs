@@ -2,7 +2,7 @@
 
 mod attention;
 mod conv;
-mod pool;
+mod pooling;
 mod rows;
 mod sampling;
 mod stencil;
@@ -48,9 +48,9 @@ fn launch_as<T: Real>(fused: &Fused, operands: &[Operand]) {
                 );
             }
             Fused::Conv(conv, part) => conv::run(&conv, part, output(), input(1), input(2)),
-            Fused::MaxPool(windows) => pool::max_pool(&windows, output(), input(1)),
+            Fused::MaxPool(windows) => pooling::max_pool(&windows, output(), input(1)),
             Fused::MaxPoolWithPositions(windows) => {
-                pool::max_pool_with_positions(&windows, output(), operands[1].values_mut(), input(2));
+                pooling::max_pool_with_positions(&windows, output(), operands[1].values_mut(), input(2));
             }
             Fused::Attention(sizes) => {
                 let bias = (operands.len() > 4).then(|| (input(4), operands[5].values()));
