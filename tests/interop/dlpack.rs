@@ -28,6 +28,8 @@ impl Producer {
         strides: &[i64],
         edit: impl Fn(&mut DLManagedTensorVersioned),
     ) -> Result<Tensor> {
+        /// # Safety
+        /// `header` is the one below, and is not used again.
         unsafe extern "C" fn delete(header: *mut DLManagedTensorVersioned) {
             // SAFETY: `offer` boxed the header, and the producer outlives its tensors.
             unsafe {

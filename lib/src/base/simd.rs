@@ -68,12 +68,16 @@ pub(crate) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     }
 }
 
+/// # Safety
+/// The CPU has these features, as [`level`] tells.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
 pub(crate) fn avx512<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
+/// # Safety
+/// The CPU has these features, as [`level`] tells.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c,bmi2,popcnt")]
 pub(crate) fn avx2<R>(body: impl FnOnce() -> R) -> R {

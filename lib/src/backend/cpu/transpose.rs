@@ -90,6 +90,9 @@ mod x86 {
     }
 
     /// AVX2 interleaves within each half of a register; this puts the halves in order.
+    ///
+    /// # Safety
+    /// The CPU has AVX2.
     #[inline]
     #[target_feature(enable = "avx2")]
     fn join(low: __m256i, high: __m256i) -> (__m256i, __m256i) {
