@@ -127,7 +127,8 @@ fn launch_timed(backend: &'static dyn Backend, kernel: &Kernel, operands: &[Oper
         if let Kernel::Gather { .. } = kernel {
             inputs[0].nbytes = inputs[0].nbytes.min(output.nbytes);
         }
-        profiler::Work::Kernel { is_copy: matches!(kernel, Kernel::Copy { .. }), inputs, output }
+        let is_on_cpu = operands[0].array().storage.device() == Device::Cpu;
+        profiler::Work::Kernel { is_copy: matches!(kernel, Kernel::Copy { .. }), is_on_cpu, inputs, output }
     };
     profiler::measure(describe, |is_timed| {
         backend.launch(kernel, operands)?;

@@ -30,6 +30,7 @@ pub(crate) struct Values {
 pub(crate) enum Work {
     Kernel {
         is_copy: bool,
+        is_on_cpu: bool,
         inputs: Vec<Values>,
         output: Values,
     },

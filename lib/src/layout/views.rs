@@ -118,7 +118,8 @@ impl Layout {
                 ensure!(
                     size == 1 && wanted >= 0,
                     "shape {old:?} cannot become {asked:?}: axis {axis} has size {size}, and only an axis of \
-                     size 1 can stretch. Use repeat to tile it"
+                     size 1 can stretch. Shapes line up from the right: unsqueeze adds such an axis, and repeat \
+                     tiles a longer one into a copy"
                 );
                 layout.push(wanted as usize, 0);
             }

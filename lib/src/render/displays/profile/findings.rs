@@ -70,7 +70,7 @@ fn examine(step: &Step, work: &Work, recording: &Recording) -> Option<(&'static 
             Some(("transfer", format!("{op} {what}{wait}"), *nbytes))
         }
         Work::Wait => Some(("wait", format!("{op} made the host wait for a device"), 0)),
-        Work::Kernel { is_copy: true, inputs, output } => {
+        Work::Kernel { is_copy: true, inputs, output, .. } => {
             let input = inputs.first()?;
             let computes = step.work.iter().any(|work| matches!(work, Work::Kernel { is_copy: false, .. }));
             let is_hidden = caller(step, recording).is_some() || (computes && !HELPERS.contains(&&*step.op));

@@ -43,6 +43,8 @@ pub struct ProfiledOp {
     pub time: Duration,
     /// What all the calls read and wrote.
     pub bytes: usize,
+    /// Whether a call did arithmetic on the CPU, and not only on a device. A copy is no arithmetic.
+    pub computes_on_cpu: bool,
 }
 
 builder!(Profile);
@@ -80,8 +82,13 @@ impl Profile {
                 calls: 0,
                 time: Duration::ZERO,
                 bytes: 0,
+                computes_on_cpu: false,
             });
             op.calls += tally.calls;
+            op.computes_on_cpu |= step
+                .work
+                .iter()
+                .any(|work| matches!(work, Work::Kernel { is_copy: false, is_on_cpu: true, .. }));
             op.time += tally.times.iter().sum();
             op.bytes += tally.calls * step.work.iter().map(traffic).sum::<usize>();
         }
