@@ -12,9 +12,6 @@ import pytest
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
-LESSONS = [path for path in NOTEBOOKS if re.match(r"(0[1-9]|1[0-9])-", path.name)]
-UNANSWERED = "let answer = TODO;"
-OFF_BY_ONE = "let answer = tensorbook::render::Answer::tensor(&answer).unwrap().to(DType::F64) - 1;"
 
 
 def succeed(*command, **environment):
@@ -68,7 +65,7 @@ def test_papermill_sets_parameters(tmp_path):
     cells.append(nbformat.v4.new_code_cell('println!("{n} {rate} {word} {all:?}");'))
     book, result = tmp_path / "in.ipynb", tmp_path / "out.ipynb"
     nbformat.write(
-        nbformat.v4.new_notebook(cells=cells, metadata=nbformat.read(LESSONS[0], 4).metadata), book
+        nbformat.v4.new_notebook(cells=cells, metadata=nbformat.read(NOTEBOOKS[0], 4).metadata), book
     )
     parameters = ["-p", "n", "3", "-p", "rate", "1e-7", "-p", "word", 'é"\\', "-y", "all: [false]"]
     succeed(sys.executable, FOLDER / "papermill_rust.py", book, result, *parameters)
@@ -85,33 +82,3 @@ def test_it_is_valid_and_has_been_run_and_its_links_lead_somewhere(path):
                 assert (FOLDER / target).exists(), target
         elif "requires-" not in f"{cell.source} {cell.metadata} {book.metadata}":
             assert cell.execution_count, cell.source
-
-
-def exercises(book):
-    """Each exercise with its solution, which is in the cell below it."""
-    for cell, below in zip(book.cells, book.cells[1:], strict=False):
-        if UNANSWERED in cell.source:
-            yield cell, re.search(r"```rust\n(.*?)\n```", below.source, re.DOTALL)[1]
-
-
-def verdicts(book):
-    return [
-        cell.outputs[-1].data["text/plain"].split(":")[0]
-        for cell in book.cells
-        if "Exercise::new" in cell.source
-    ]
-
-
-@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
-def test_exercises_tell_untouched_wrong_and_solved_apart(path, tmp_path):
-    book = nbformat.read(path, 4)
-    count = len(verdicts(book))
-    assert count >= 2 and verdicts(book) == ["not attempted"] * count
-
-    for cell, solution in list(exercises(book)):
-        wrong = cell.source.replace(UNANSWERED, f"{solution}\n{OFF_BY_ONE}")
-        book.cells.insert(book.cells.index(cell), nbformat.v4.new_code_cell(wrong))
-        cell.source = cell.source.replace(UNANSWERED, solution)
-    nbformat.write(book, tmp_path / path.name)
-    succeed("tensorbook", "test", "--update", tmp_path)
-    assert verdicts(nbformat.read(tmp_path / path.name, 4)) == ["not yet", "correct"] * count

@@ -78,6 +78,7 @@ def exported(tmp_path_factory):
         manifest = tomllib.loads((folder / lesson.stem / "Cargo.toml").read_text())
         assert manifest["dependencies"] == {"tensorbook": {"path": "vendor/lib"}}
         shutil.copytree(folder / lesson.stem / "src", project / "src/bin" / lesson.stem)
+    shutil.copytree(folder / "00-tour/data", project / "data")
     (home / "data.txt").unlink()
 
     # Other people's crates are built already, and ours need not be fast.
@@ -99,13 +100,14 @@ def exported(tmp_path_factory):
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
 def test_a_lesson_prints_what_its_notebook_did(exported, lesson):
     done, notes = exported[1](lesson.stem)
-    assert "left out" not in notes
+    # The lesson on Rust shows one compile error.
+    assert notes.count("left out") == lesson.stem.startswith("00-rust")
     # Only a notebook knows the names of variables, so the words may differ. The numbers may not.
     printed, count = iter(NUMBER.findall(done.stdout)), 0
     for cell in nbformat.read(lesson, 4).cells:
         tags = cell.metadata.get("tags", [])
         varies = "timeline" in cell.source or any("ignore-output" in tag or "tol=" in tag for tag in tags)
-        if varies or cell.source.startswith(":"):
+        if varies or cell.source.startswith(":") or "E0382" in str(cell.get("outputs")):
             continue
         for output in cell.get("outputs", []):
             # A program prints a live plot once, when it is dropped.
