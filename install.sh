@@ -6,7 +6,8 @@ usage="usage: ./install.sh [--prefix DIR] [--shared] [--lab [-- JUPYTERLAB_OPTIO
        ./install.sh --wheel DIR
   --prefix DIR  install under DIR (default: ~/.local)
   --shared      for every user of this machine, with the course compiled in advance
-  --lab         then open the tour in JupyterLab, installing a private one if there is none
+  --lab         then open the tour in JupyterLab, installing a private one if there is none.
+                Your copy of the course is in ~/tensorbook-course, or DIR/tensorbook-course
   --wheel DIR   install nothing, and write to DIR a wheel that pip installs where there is no Rust"
 
 source=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -93,6 +94,7 @@ if [ -n "$wheel" ]; then
     exit
 fi
 
+if [ -n "$prefix" ]; then course=$destination/tensorbook-course; else course=$HOME/tensorbook-course; fi
 prefix=$destination
 home=$prefix/lib/tensorbook
 lab_installer=
@@ -154,6 +156,7 @@ if $lab; then
     step "Opening the tour"
     # In a container there is often no other user.
     [ "$(id -u)" != 0 ] || set -- --allow-root "$@"
-    cd notebooks
+    "$prefix/bin/tensorbook" course "$course"
+    cd "$course"
     exec jupyter-lab --LabApp.default_url=/lab/tree/00-tour.ipynb "$@"
 fi

@@ -3,6 +3,7 @@
 mod assist;
 mod cell;
 pub mod compile;
+pub mod course;
 mod digest;
 pub mod evaluator;
 pub mod export;

@@ -50,12 +50,13 @@ def test_install_opens_the_tour_in_a_private_jupyterlab_before_completion_is_bui
         page.goto(f"{lab.url}/?token={lab.token}")
         page.get_by_role("heading", name="A tour of Tensorbook").wait_for()
         page.wait_for_selector("text=Tensorbook (Rust) | Idle")
-        lab.command("notebook:clear-all-cell-outputs")
+        assert (tmp_path / "prefix/tensorbook-course/00-tour.ipynb").exists()
         assert page.locator(".jp-OutputArea-output").count() == 0
         lab.command("notebook:run-all-cells")
 
         outputs = page.locator(".jp-CodeCell .jp-OutputArea")
-        outputs.last.get_by_text("Shares storage with").wait_for()
+        outputs.nth(6).get_by_text("Shares storage with").wait_for()
+        outputs.last.locator("canvas").first.wait_for()
         assert outputs.nth(0).locator("td", has_text="11").count() >= 1
         assert outputs.nth(2).locator("img").count() >= 1
         assert [output.inner_text().startswith("error") for output in outputs.all()].count(True) == 1

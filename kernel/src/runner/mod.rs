@@ -3,7 +3,7 @@
 mod check;
 mod client;
 mod compare;
-mod discover;
+pub(crate) mod discover;
 pub(crate) mod document;
 mod marks;
 mod options;
