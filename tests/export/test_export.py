@@ -114,11 +114,14 @@ def test_a_lesson_prints_what_its_notebook_did(exported, lesson):
             if output.output_type == "display_data" and "LivePlot" in cell.source:
                 continue
             if output.output_type == "error":
-                assert output.evalue.partition("cell [")[0] in done.stderr
+                # A failed `?` shows its Debug in a notebook, and its Display in a program.
+                is_parse = output.evalue.startswith("ParseFloatError")
+                assert ("invalid float" if is_parse else output.evalue.partition("cell [")[0]) in done.stderr
             for number in NUMBER.findall(output.get("text") or output.get("data", {}).get("text/plain", "")):
                 assert number in printed, f"{number} of\n{cell.source}"
                 count += 1
-    assert count > 20
+    # Every number that lesson 12 shows is a time.
+    assert count > 20 or (lesson.stem.startswith("12-") and "index_select has returned" in done.stdout)
 
 
 def test_what_a_notebook_forgives_is_mended_and_the_rest_is_named(exported):
