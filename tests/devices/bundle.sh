@@ -8,7 +8,7 @@ rm -rf "$bundle"
 mkdir -p "$bundle"
 
 for target in --test=tensor --test=devices --bench=gpu; do
-    program=$(cargo test --release --locked --package tensorbook --no-run --message-format=json "$target" |
+    program=$(cargo test --release --locked --package tensorbook --no-default-features --no-run --message-format=json "$target" |
         python3 -c 'import json, sys; print(*filter(None, (json.loads(line).get("executable") for line in sys.stdin)))')
     strip -o "$bundle/${target#*=}" "$program"
 done

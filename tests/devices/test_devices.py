@@ -32,7 +32,8 @@ def succeed(*command, env=None):
 
 
 def rust_tests(target, *arguments, env):
-    command = ["cargo", "test", "--release", "--locked", "--package", "tensorbook", "--test", target]
+    library = ["--package", "tensorbook", "--no-default-features"]
+    command = ["cargo", "test", "--release", "--locked", *library, "--test", target]
     assert re.search(
         r"ok\. [1-9]\d* passed; 0 failed; 0 ignored", succeed(*command, "--", *arguments, env=env)
     )

@@ -7,5 +7,5 @@ cd "$(dirname "$0")/../.."
 # Its emulation of vector instructions loses some NaNs that the CPU keeps, so those inputs are left out.
 export TENSORBOOK_TEST_FINITE=1
 runner='["valgrind", "--quiet", "--error-exitcode=1", "--fair-sched=yes", "--partial-loads-ok=no"]'
-cargo test --release -p tensorbook --test tensor --config "target.'cfg(unix)'.runner = $runner" -- \
+cargo test --release -p tensorbook --no-default-features --test tensor --config "target.'cfg(unix)'.runner = $runner" -- \
     --skip each_function_is_within_its_stated_error "$@"

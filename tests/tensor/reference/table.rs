@@ -51,7 +51,7 @@ fn unary() {
     check_unary(&anywhere, Any);
     let positive = rows! { [a]
         a.sqrt(); a.rsqrt(); a.reciprocal(); a.log(); a.log2(); a.log10(); a.log1p();
-        a.abs().pow(0.5); (a + 1.1).acosh(); a.detach().acosh(); a.pow(-1.0); a.pow(1.7); 2.0 / a; 7 % a;
+        a.abs().pow(0.5); (a + 1.1).acosh(); a.detach().acosh(); a.pow(-1.0); a.pow(1.7); 2.0 / a; 7 % a => "torch.full_like(a, 7) % a";
     };
     check_unary(&positive, Positive);
     check_unary(&rows! { [a] a.asin(); a.acos(); a.tan(); a.atanh(); }, Unit);
