@@ -3,6 +3,7 @@
 On the emulator, the real NVRTC compiles every kernel that is launched, and its source then runs on the CPU.
 """
 
+import functools
 import os
 import re
 import subprocess
@@ -25,18 +26,33 @@ MODELS = [
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is for Linux")
 
 
-def succeed(*command, env=None):
-    done = subprocess.run(command, check=False, capture_output=True, text=True, cwd=ROOT, env=env)
+def succeed(*command, env=None, cwd=ROOT):
+    done = subprocess.run(command, check=False, capture_output=True, text=True, cwd=cwd, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
-def rust_tests(target, *arguments, env):
+@functools.cache
+def program_of(target):
+    """Cargo is asked only once, since it waits while another test builds."""
     library = ["--package", "tensorbook", "--no-default-features"]
-    command = ["cargo", "test", "--release", "--locked", *library, "--test", target]
-    assert re.search(
-        r"ok\. [1-9]\d* passed; 0 failed; 0 ignored", succeed(*command, "--", *arguments, env=env)
+    built = succeed(
+        "cargo",
+        "test",
+        "--release",
+        "--locked",
+        *library,
+        "--test",
+        target,
+        "--no-run",
+        "--message-format=json",
     )
+    return re.findall(r'"executable":"(.*?)"', built)[-1]
+
+
+def rust_tests(target, *arguments, env):
+    printed = succeed(program_of(target), *arguments, env=env, cwd=ROOT / "lib")
+    assert re.search(r"ok\. [1-9]\d* passed; 0 failed; 0 ignored", printed)
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ LESSON = ROOT / "notebooks/04-view-reshape-contiguous.ipynb"
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 # Other people's crates are not built again.
 SHARED_TARGET = ["--target-dir", ROOT / "target"]
-# Ours are barely optimised: more would take minutes, and prove no more.
-QUICK = "profile.release.package.{}.opt-level = 1"
+# Ours are not optimised: that would take minutes, and prove no more.
+QUICK = "profile.release.package.{}.opt-level = 0"
 INSTALL = [
     "cargo",
     "install",
@@ -76,10 +76,14 @@ def check_install_use_and_uninstall(programs, tmp_path, monkeypatch):
         "profile.release.panic = 'abort'",
         "build.build-dir = 'elsewhere'",
     ]
-    settings.append("profile.release.package.tensorbook-numerics.opt-level = 0")
     settings += [QUICK.format("tensorbook"), QUICK.format("tensorbook-numerics")]
     (tmp_path / ".cargo/config.toml").write_text("\n".join(settings))
-    run(programs / "bin/tensorbook", "install", "--target-dir", ROOT / "target/unpacked")
+    # A copy, since the runtime's file has the same name whatever source it is built from.
+    target = tmp_path / "target"
+    unneeded = shutil.ignore_patterns("*ra_ap*", "*evcxr*", "*zmq*", "*tensorbook*", "incremental")
+    shutil.copytree(ROOT / "target/release", target / "release", ignore=unneeded)
+    run(programs / "bin/tensorbook", "install", "--target-dir", target)
+    shutil.rmtree(target)
     assert not (tmp_path / "elsewhere").exists()
     shutil.rmtree(programs)
     installed = home / ".local/bin/tensorbook"
