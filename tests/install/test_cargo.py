@@ -143,4 +143,7 @@ def test_a_new_project_compiles_a_lesson(repository, tmp_path):
     (project / "src/main.rs").write_text(f"use tensorbook::prelude::*;\nfn main() {{\n{body}}}\n")
     assert len(cells) >= 5
     # With the newest versions of the library's dependencies. test_export.py runs the lessons as programs.
-    run("cargo", "check", "--quiet", *SHARED_TARGET, cwd=project)
+    quick = [
+        f"--config={QUICK.format(package)}" for package in ["tensorbook", "tensorbook-numerics", "project"]
+    ]
+    run("cargo", "build", "--quiet", "--release", *quick, *SHARED_TARGET, cwd=project)

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::cargo::{self, Progress};
+use super::cargo::{self, Artifact, Progress};
 use super::{Toolchain, numerics};
 use crate::digest::digest;
 use crate::interrupt::Interrupt;
@@ -67,7 +67,11 @@ impl Runtime {
         let artifacts = numerics::leave_out(artifacts, &toolchain, source)?;
 
         let mut crates = BTreeMap::new();
-        for artifact in artifacts.iter().filter(|artifact| artifact.is_needed_downstream()) {
+        // A user's settings may leave the library unoptimised, like the crates of build scripts.
+        let is_needed = |artifact: &&Artifact| {
+            artifact.is_needed_downstream() || BUILT_IN.contains(&artifact.target.name.as_str())
+        };
+        for artifact in artifacts.iter().filter(is_needed) {
             // The shared library has the code of all the others, so their metadata is enough.
             let file = artifact.file("so").or(artifact.file("rmeta")).context("cargo built no library")?;
             let name = file.file_name().context("a library has a name")?;

@@ -27,7 +27,8 @@ impl Notebook {
         let rebuilt = earlier.as_ref().map(|earlier| layer.rebuilt_since(earlier)).unwrap_or_default();
         if let Some(first) = rebuilt.first() {
             let outdated = self.variables.built_on(&rebuilt, &self.definitions);
-            let names: Vec<&String> = outdated.iter().map(|variable| &variable.name).collect();
+            let mut names: Vec<&String> = outdated.iter().map(|variable| &variable.name).collect();
+            names.sort();
             let dropped =
                 if names.is_empty() { String::new() } else { format!(" Dropped {}.", quoted(&names)) };
             running
