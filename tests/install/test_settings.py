@@ -53,11 +53,15 @@ def test_default_features_may_have_its_old_spelling(kernel):
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_runtime_builds_and_its_worker_runs(tmp_path, name):
-    """Two small crates stand for the runtime and the library, which take minutes."""
+    """Small crates stand for the runtime, the library and its numerics, which take minutes."""
     source, prefix = tmp_path / "source", tmp_path / "prefix"
     write_crate(source / "tensorbook", "", "pub fn six() -> u8 { 6 }")
     serve = 'pub fn serve() { print!("{}", tensorbook::six()) }'
-    write_crate(source / "tensorbook-runtime", 'dependencies.tensorbook.path = "../tensorbook"', serve)
+    write_crate(source / "tensorbook-numerics", "", "")
+    paths = "".join(
+        f'dependencies.{name}.path = "../{name}"\n' for name in ["tensorbook", "tensorbook-numerics"]
+    )
+    write_crate(source / "tensorbook-runtime", paths, serve)
     (source / "Cargo.toml").write_text('workspace = { members = ["tensorbook-runtime"], resolver = "3" }')
     command = ["tensorbook", "install", "--prefix", prefix, "--source", source]
     subprocess.run(command, env={**os.environ, **SETTINGS[name]}, check=True)
