@@ -79,8 +79,8 @@ struct Layer0;
 impl Layer0 { fn new(_: usize) -> Self { Self } fn forward(&self, x: &MATRIX) -> MATRIX { x * 2.0 } }
 """
 USE_REGEX = ':dep regex = "1"\nregex::Regex::new("a+").unwrap().is_match("baa")'
-# Longer than a compiler is kept waiting for the next cell.
-PAUSE = 1.2
+# As a person pauses to think.
+PAUSE = 3
 
 
 def drawn(cells: list[str]) -> list[str]:

@@ -159,9 +159,14 @@ impl Statement {
         };
         let binders: Vec<_> = self.macros.iter().flat_map(|called| &called.binders).collect();
         let declared = |token: ra_ap_syntax::SyntaxToken| {
-            let binder = binders.iter().find(|binder| binder.may_bind(&token))?;
-            let span = self.tree.span_of(token.text_range());
-            Some(Declared { name: token.text().to_owned(), is_mutable: binder.is_mutable, span })
+            let binder = binders.iter().find(|binder| binder.may_bind(&token));
+            let is_mutable =
+                macros::is_bound_in_arguments(&token).or(binder.map(|binder| binder.is_mutable))?;
+            Some(Declared {
+                name: token.text().to_owned(),
+                is_mutable,
+                span: self.tree.span_of(token.text_range()),
+            })
         };
         call.token_tree()
             .iter()

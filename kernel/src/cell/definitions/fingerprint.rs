@@ -141,6 +141,11 @@ impl Definitions {
         let mentions = values.iter().flat_map(|value| &value.mentions).chain(&statics.mentions);
         let parts = self.need_shapes(&mut fingerprint, mentions.cloned().collect());
         self.need_comparisons(&mut fingerprint, &parts);
+        // Any code may have filled it.
+        self.add_hidden_types(
+            &mut fingerprint,
+            self.iter().flat_map(|definition| definition.name.clone()).collect(),
+        );
         fingerprint.need(Aspect::Code, values);
         fingerprint.foreign.extend(statics.roots.iter().filter(|name| self.named(name).is_none()).cloned());
         fingerprint

@@ -12,6 +12,9 @@ use crate::cell::syntax::names::{self, Names};
 use crate::cell::variables::{Loss, Step, TENSOR_TYPE, Variable, Variables, is_nameable, steps_behind};
 use crate::protocol::{Held, VariableId};
 
+/// A value with one of these may be shared, so a second one that looks the same is not the same.
+const SHARED: [&str; 3] = ["Arc", "Rc", "Receiver"];
+
 /// A cell that has run.
 pub struct Run<'a> {
     pub name: &'a str,
@@ -50,6 +53,8 @@ pub fn record(run: &Run, variables: &mut Variables) -> Vec<String> {
         }
     }
     (0..run.started).for_each(|position| run.name_variables(position, &states, variables));
+
+    run.share_hidden_types(&states, variables);
 
     // A variable that was declared without a value may have had one that never reached the store.
     for (number, loss) in run.plan.statements[..run.started].iter().flat_map(|planned| &planned.ends) {
@@ -187,6 +192,18 @@ impl Run<'_> {
             variable
                 .calls
                 .extend(inherited.chain(called.map(|called| (called.title.clone(), called.digest.clone()))));
+        }
+    }
+
+    /// What goes into a channel or an `Rc` comes out of variables that the cell does not name.
+    fn share_hidden_types(&self, states: &[Option<Variable>], variables: &mut Variables) {
+        let is_shared = |variable: &Variable| {
+            variable.fingerprint.mentions(|name| name == "Sender" || SHARED.contains(&name))
+        };
+        let shared = states.iter().flatten().filter(|variable| is_shared(variable));
+        let names: Names = shared.flat_map(|variable| variable.fingerprint.names().iter().cloned()).collect();
+        for variable in variables.iter_mut().filter(|variable| !names.is_empty() && is_shared(variable)) {
+            self.definitions.add_hidden_types(&mut variable.fingerprint, names.clone());
         }
     }
 

@@ -1,13 +1,10 @@
 //! Gives new variables their names, and notes the statements whose types a later cell may still decide.
 
-use super::Run;
+use super::{Run, SHARED};
 use crate::cell::plan::{Planned, Use};
 use crate::cell::syntax::names::{self, Names};
 use crate::cell::syntax::{places, purity};
 use crate::cell::variables::{Undecided, Variable, Variables};
-
-/// A value with one of these may be shared, so a second one that looks the same is not the same.
-const SHARED: [&str; 3] = ["Arc", "Rc", "Receiver"];
 
 impl Run<'_> {
     pub(super) fn name_variables(

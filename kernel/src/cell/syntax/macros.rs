@@ -35,14 +35,40 @@ pub struct Binder {
 }
 
 impl Binder {
-    /// Whether a token among a call's arguments may be a name that it binds.
+    /// Whether a token among a call's arguments may be a name that it binds, alone or in a pattern such as `(a, b)`.
     pub fn may_bind(&self, token: &SyntaxToken) -> bool {
-        let next = neighbour(token, Direction::Next);
+        let sibling = |element: &SyntaxElement, direction| {
+            algo::non_trivia_sibling(element.clone(), direction).map(|next| next.kind())
+        };
+        let is_in_place = |element: SyntaxElement| match self.followed_by {
+            Some(kind) => sibling(&element, Direction::Next) == Some(kind),
+            None => matches!(
+                sibling(&element, Direction::Next),
+                Some(COMMA | SEMICOLON | R_PAREN | R_BRACK | R_CURLY)
+            ),
+        };
+        let groups: Vec<SyntaxElement> =
+            token.parent_ancestors().take_while(|node| node.kind() == TOKEN_TREE).map(Into::into).collect();
+        // A group after a name holds the arguments of a call.
+        let is_in_call = groups.iter().any(|group| sibling(group, Direction::Prev) == Some(IDENT));
         token.kind() == IDENT
-            && match self.followed_by {
-                Some(kind) => next == Some(kind),
-                None => matches!(next, Some(COMMA | SEMICOLON | R_PAREN | R_BRACK | R_CURLY)),
-            }
+            && !is_in_call
+            && groups.into_iter().chain([token.clone().into()]).any(is_in_place)
+    }
+}
+
+/// Whether a token is the name in a `let` that a macro is given whole, and if so, whether it has `mut`.
+pub fn is_bound_in_arguments(token: &SyntaxToken) -> Option<bool> {
+    token.parent()?.parent().filter(|call| call.kind() == MACRO_CALL && token.kind() == IDENT)?;
+    let mut before = token
+        .siblings_with_tokens(Direction::Prev)
+        .skip(1)
+        .map(|element| element.kind())
+        .filter(|kind| !kind.is_trivia());
+    match (before.next()?, before.next()) {
+        (MUT_KW, Some(LET_KW)) => Some(true),
+        (LET_KW, keyword) if !matches!(keyword, Some(IF_KW | WHILE_KW)) => Some(false),
+        _ => None,
     }
 }
 

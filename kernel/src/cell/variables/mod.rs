@@ -60,6 +60,10 @@ impl Variables {
         self.named.iter().map(|(name, id)| (name, &self.alive[id]))
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Variable> {
+        self.alive.values_mut()
+    }
+
     pub fn borrowers(&self) -> impl Iterator<Item = &Variable> {
         self.alive.values().filter(|variable| variable.borrows)
     }
