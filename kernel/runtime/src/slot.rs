@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 
 use tensorbook::prelude::Tensor;
 
+pub use crate::store::handle;
 use crate::store::{self, TypeFacts};
 
 /// A binding's number, with its type.

@@ -25,6 +25,13 @@ pub fn completed() -> Flow {
     Ok(())
 }
 
+/// Starts a statement that has no stand-ins, and so needs no closure.
+#[inline(never)]
+pub fn start(position: usize) {
+    flow::set_statement(position);
+    interrupt::check_turn();
+}
+
 /// Announces the copy of a variable that the next statement's closure may capture.
 #[inline(never)]
 pub extern "C" fn stand_in(binding: usize, copy: *const ()) {

@@ -88,6 +88,11 @@ pub extern "C" fn address(binding: usize) -> *mut u8 {
     with_home(binding, |home| home.address)
 }
 
+/// Another handle to a tensor variable.
+pub fn handle(binding: usize) -> Tensor {
+    with_home(binding, |home| home.tensor().expect("the kernel knows it to be a tensor").shallow_clone())
+}
+
 pub(crate) fn exists(binding: usize) -> bool {
     STORE.with_borrow(|store| store.homes.contains_key(&store.bindings[binding].0))
 }

@@ -90,7 +90,7 @@ fn lends(position: usize) -> impl FnOnce(&mut Findings) {
 }
 
 #[test]
-fn a_plain_cell_has_one_closure_for_each_statement() {
+fn a_statement_that_uses_a_variable_is_a_closure() {
     let mut notebook = Notebook::default();
     notebook.run(
         "let a = String::new(); let unused = 1u8; fn unused_too() {}",

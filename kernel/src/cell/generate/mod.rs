@@ -1,7 +1,7 @@
 //! Writes the crate for a cell. It has up to three parts:
 //!
 //! - `items`: the definitions that the cell needs.
-//! - `run`: the function that the worker calls, with a closure for each statement.
+//! - `run`: the function that the worker calls, with a closure for each statement that uses a variable in place.
 //! - `check`: if borrows outlive statements, the same statements as one plain function. It never runs: it is there
 //!   for rustc to check what the closures hide.
 

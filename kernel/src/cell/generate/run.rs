@@ -41,8 +41,12 @@ impl Writer<'_> {
         let plan = self.plan;
         let mut nameless = Vec::new();
         for (number, binding) in plan.bindings.iter().enumerate() {
-            let is_used =
-                plan.statements.iter().any(|planned| !planned.is_deferred && planned.is_using(number));
+            let mut uses = plan
+                .statements
+                .iter()
+                .filter(|planned| !planned.is_deferred)
+                .flat_map(|planned| &planned.uses);
+            let is_used = uses.any(|used| used.binding == number && used.access != Access::Handle);
             let Some(variable) = binding.earlier().filter(|_| is_used) else { continue };
             let has_name = is_nameable(&variable.type_text) && !self.findings.private.contains(&variable.id);
             let ty = if has_name { self.type_text(variable) } else { "_".to_owned() };
@@ -63,15 +67,20 @@ impl Writer<'_> {
     fn run_statement(&mut self, position: usize) {
         let planned = &self.plan.statements[position];
         self.start(Part::Run(position));
+        let start = format!("::__tb::statement::start({position});\n");
         if planned.is_deferred {
-            self.code.glue(&format!("let __tb_flow = unsafe {{ ::__tb::statement::run({position}, ::__tb::statement::completed) }};"));
-            return self.code.glue(RETURN_IF_STOPPED);
+            return self.code.glue(&start);
         }
         for number in &planned.makes {
             self.code.push(
                 &format!("let __tb_{number} = ::__tb::slot::variable_slot({number});\n"),
                 Origin::Load(*number),
             );
+        }
+        if !planned.needs_closure() {
+            self.code.glue(&(start + "{\n"));
+            self.statement_body(planned, position, &Vec::from_iter(&planned.local_macros));
+            return self.code.glue("};\n");
         }
         let (ended_after, ended_before): (Vec<usize>, Vec<usize>) =
             planned.ends.iter().map(|(number, _)| *number).partition(|number| planned.touches(*number));
@@ -162,6 +171,7 @@ impl Writer<'_> {
         borrowed.iter().for_each(|used| self.take(used));
         self.code.glue(if borrowed.is_empty() { "" } else { "let __tb_flow = ::__tb::guard(|| {\n" });
         self.statement_body(planned, position, macros);
+        self.code.glue("::__tb::statement::completed()\n");
         if !borrowed.is_empty() {
             self.code.glue("});\n");
             borrowed.iter().for_each(|used| self.put(used.binding, &self.plan.bindings[used.binding].name));
@@ -176,6 +186,10 @@ impl Writer<'_> {
         for used in planned.uses.iter().filter(|used| matches!(used.access, Access::Owned | Access::Moved)) {
             self.unbind_lifetimes(planned, used.binding);
             self.take(used);
+        }
+        for &Use { binding: number, .. } in planned.uses.iter().filter(|used| used.access == Access::Handle) {
+            let handle = format!("let {} = ::__tb::slot::handle({number});\n", plan.bindings[number].name);
+            self.code.push(&handle, Origin::Load(number));
         }
         let returned: Vec<&Use> = planned.uses.iter().filter(|used| used.access == Access::Owned).collect();
         // The statement may bind the same name again.
@@ -204,7 +218,6 @@ impl Writer<'_> {
         if planned.holds_temporaries() {
             self.code.glue(&format!("::__tb::frame::suspend({});\n", planned.own_binding));
         }
-        self.code.glue("::__tb::statement::completed()\n");
     }
 
     /// In a statement that lends, lifetimes are left to the function that is checked.

@@ -13,6 +13,8 @@ use crate::source::Span;
 pub enum Access {
     /// At its home, so that pointers to it stay good.
     InPlace,
+    /// Through a second handle, which is the quickest to compile. For a tensor that cannot be assigned.
+    Handle,
     /// As a local, which LLVM can keep in registers through a loop. It goes home even after a panic.
     Borrowed,
     /// The statement owns it, and puts it back at its end.
@@ -74,11 +76,17 @@ impl Plan {
             } else {
                 Access::InPlace
             };
+            let is_dropped = places::outer_places(&statement.node)
+                .iter()
+                .any(|place| place.path == binding.name && places::is_dropped(&place.node));
+            let needs_only_handle = binding.is_tensor()
+                && !(binding.is_mutable || is_assigned || is_dropped || stays_home || self.has_pointers);
             let full = |moved_parts: &[String]| State { has_value: true, moved_parts: moved_parts.to_vec() };
             let mut refills = Vec::new();
             let (access, after) = match findings.moves.get(&(self.statements.len(), number)) {
                 None if !before.has_value => (Access::Owned, full(&[])),
                 None if is_assigned && !before.moved_parts.is_empty() => (Access::Owned, full(&[])),
+                None if needs_only_handle => (Access::Handle, before.clone()),
                 None => (unmoved, before.clone()),
                 Some(Move::Refills(moves)) => {
                     refills = moves.clone();
@@ -92,9 +100,6 @@ impl Plan {
                 ),
                 Some(Move::Returns(parts)) => (Access::Owned, full(parts)),
                 Some(Move::Whole) => {
-                    let is_dropped = places::outer_places(&statement.node)
-                        .iter()
-                        .any(|place| place.path == binding.name && places::is_dropped(&place.node));
                     let has_value = before.has_value && binding.is_tensor() && !is_dropped && !is_assigned;
                     (Access::Moved, State { has_value, moved_parts: Vec::new() })
                 }

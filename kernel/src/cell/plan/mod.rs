@@ -286,6 +286,13 @@ impl Planned {
             && (owns_variable || names::tokens(&self.statement.node).any(may_extend))
     }
 
+    /// Whether it must be a closure: to have its captures redirected, or to be cleaned up after if it panics.
+    pub fn needs_closure(&self) -> bool {
+        self.lends
+            || !self.ends.is_empty()
+            || self.uses.iter().any(|used| matches!(used.access, Access::InPlace | Access::Borrowed))
+    }
+
     /// Whether it needs a stack of its own, from which it can leave without dropping its stand-ins.
     pub fn has_own_stack(&self) -> bool {
         self.lends
