@@ -74,6 +74,8 @@ def test_the_cpu_kernels_with_older_instructions(level):
     rust_tests("tensor", "reference::kernels", env=env)
 
 
+# It compiles over a thousand kernels.
+@pytest.mark.timeout(1800)
 def test_the_table_of_ops_and_the_device_tests_on_cuda(gpu):
     rust_tests("devices", "--include-ignored", env=gpu)
     # The promotion rows would add 500 kernels that differ only in conversions, which the line above tests.
