@@ -105,7 +105,9 @@ impl Compiler {
         if let Some(types) = names.iter().map(known).collect() {
             return Ok(types);
         }
-        let types = mir::variable_types(&pipeline::mir(&self.recipe, source)?);
+        // To write MIR, rustc also generates code, which need not be good.
+        let unoptimised = Recipe { opt_level: "0".to_owned(), ..self.recipe.clone() };
+        let types = mir::variable_types(&pipeline::mir(&unoptimised, source)?);
         for (binding, name) in names {
             let _ = types.get(binding).map(|text| self.cache.put_type(&key(*binding, name), text));
         }
